@@ -1,0 +1,50 @@
+# Each target sets up what it needs in .venv. After the first run, none needs a network.
+
+PYTHON ?= python3
+BIN := .venv/bin
+UV := UV_COMPILE_BYTECODE=1 VIRTUAL_ENV=.venv $(BIN)/uv
+# torch is left to pip, which picks the build that suits the machine.
+TORCH := torch==2.13.0
+COMPILE := $(UV) pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+	--no-header --no-annotate --quiet
+
+.PHONY: demo test lint install harnesses reference lock
+
+demo: install  ## the whole story on harmless samples, in ./demo
+	$(BIN)/curate demo demo
+
+test: install
+	$(BIN)/pytest -n auto
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+	@mkdir -p data
+
+harnesses: .venv/harnesses  ## torch, transformers, lm-eval and Inspect, so that their tests run too
+
+reference: install  ## rewrite docs/commands.md from the commands' own help
+	$(BIN)/python -m curate.cli.reference > docs/commands.md
+
+lock: $(BIN)/uv  ## resolve both lock files again, keeping the versions that still fit
+	echo '$(TORCH)' | $(COMPILE) --all-extras --constraint - --output-file requirements-harnesses.lock
+	sed -i.bak -E '/^(torch|triton|cuda-[a-z]+|nvidia-[a-z0-9-]+)==/d' requirements-harnesses.lock
+	rm requirements-harnesses.lock.bak
+	$(COMPILE) --extra s3 --extra dask --constraint requirements-harnesses.lock --output-file requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
+	$(UV) pip install --quiet --requirement requirements.lock --editable .
+	@touch $@
+
+.venv/harnesses: .venv/installed requirements-harnesses.lock
+	$(UV) pip install --quiet --no-deps --requirement requirements-harnesses.lock
+	$(BIN)/pip install --quiet '$(TORCH)'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Receipts: making, verifying and comparing them."""

@@ -1,0 +1,1 @@
+"""The command line. A command parses, makes one library call and prints."""

@@ -1,0 +1,1 @@
+"""Hash lists, and the scan of a corpus against one."""

@@ -1,0 +1,42 @@
+"""Every bound on input, in one place. Each lies well above real use."""
+
+from dataclasses import dataclass
+
+from curate.core.errors import InputError
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    most: int
+    in_bytes: bool = False
+
+    def __str__(self) -> str:
+        if not self.in_bytes:
+            return f"{self.most:,}"
+        return f"{self.most // GIB} GiB" if self.most >= GIB else f"{self.most // MIB} MiB"
+
+    def enforce(self, found: int, name: object) -> None:
+        """Refuse `name` if `found` is past the limit."""
+        if found > self.most:
+            raise InputError(
+                f"{name} is past the limit on {self.what}, which is {self}.",
+                "Check that it is the file you meant; if it is, split it.",
+            )
+
+
+FILE_SIZE = Limit("the size of a release or results file", 4 * GIB, in_bytes=True)
+DECOMPRESSED_SIZE = Limit("the decompressed size of such a file", 4 * GIB, in_bytes=True)
+LINE_SIZE = Limit("the size of one line or corpus document", 64 * MIB, in_bytes=True)
+DOCUMENT_SIZE = Limit("the size of a spec, suite, protocol, key or record", 16 * MIB, in_bytes=True)
+MANIFEST_SIZE = Limit("the size of a manifest", 512 * MIB, in_bytes=True)
+HASH_LIST_SIZE = Limit("the size of a hash list", 4 * GIB, in_bytes=True)
+RECEIPT_SIZE = Limit("the size of a receipt, packed or unpacked", 2 * GIB, in_bytes=True)
+ROWS = Limit("the rows of a table or results file", 50_000_000)
+COLUMNS = Limit("the columns of a table", 2_000)
+NESTING = Limit("the nesting of JSON, YAML or an expression", 64)
+EXPRESSION_LENGTH = Limit("the characters of a label rule or filter", 4_000)
+ARCHIVE_MEMBERS = Limit("the members of an archive or a source's listing", 200_000)

@@ -1,0 +1,1 @@
+"""The evaluator's tools: datasets, lm-eval, Inspect, transformers and Croissant."""

@@ -1,0 +1,1 @@
+"""Reproducible selections of prompt IDs."""

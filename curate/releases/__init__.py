@@ -1,0 +1,1 @@
+"""What a release holds: specs, tables, IDs, catalogs, label rules, validation and pins."""

@@ -1,0 +1,1 @@
+"""From result files to figures: readers, protocols and metrics."""

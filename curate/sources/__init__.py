@@ -1,0 +1,1 @@
+"""Where a release's bytes come from: the Hub, a URL or local files."""

@@ -1,0 +1,1 @@
+"""Keys, signatures, members, encryption and DVC."""
