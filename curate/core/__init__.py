@@ -1,1 +1,1 @@
-"""What every layer shares: errors, digests, atomic writes, limits and the readers of users' files."""
+"""What every layer shares: errors, digests, atomic writes, limits and readers of files."""
