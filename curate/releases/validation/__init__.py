@@ -1,0 +1,1 @@
+"""Validation: the checks that a release must pass before it is pinned, and their report."""
