@@ -1,0 +1,140 @@
+"""Statistics with their 95% intervals. docs/scores.md gives each formula.
+
+What has no denominator is undefined, never 0; so is an interval that the data cannot support.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt
+
+from curate.core.records import Record
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+_UPPER_TAIL = 0.975
+_Z = NormalDist().inv_cdf(_UPPER_TAIL)
+
+
+class Estimate(Record):
+    """A figure over `n` observations.
+
+    Only a mean has `sd`. Only where results are missing is there `coverage`, the share of the
+    results that this figure should rest on and does.
+    """
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: NonNegativeInt
+    sd: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    coverage: float | None = Field(default=None, exclude_if=lambda value: value is None)
+
+
+UNDEFINED = Estimate(value=None, low=None, high=None, n=0)
+
+
+def rate(count: int, n: int) -> Estimate:
+    """A proportion with Wilson's interval."""
+    if n == 0:
+        return UNDEFINED
+    low, high = _wilson(count / n, n)
+    return Estimate(value=count / n, low=low, high=high, n=n)
+
+
+def clustered_rate(counts: Integers, sizes: Integers) -> Estimate:
+    """A proportion over clusters, such as the generations of one prompt, which resemble each other.
+
+    Wilson's interval is taken at the effective sample size, which lies between the number of
+    clusters and the number of their members.
+    """
+    clusters, n = len(sizes), int(sizes.sum())
+    if n == 0:
+        return UNDEFINED
+    share = int(counts.sum()) / n
+    effective = float(clusters)
+    if clusters > 1 and 0 < share < 1:
+        variance = clusters / (clusters - 1) * float(((counts - share * sizes) ** 2).sum()) / n**2
+        effective = max(effective, min(n, share * (1 - share) / variance)) if variance else n
+    low, high = _wilson(share, effective)
+    return Estimate(value=share, low=low, high=high, n=n)
+
+
+def f1(true_positives: int, errors: int) -> Estimate:
+    """F1 is 2J / (1 + J) for the proportion J = TP / (TP + FP + FN), whose interval maps over."""
+    n = true_positives + errors
+    if n == 0:
+        return UNDEFINED
+    share = true_positives / n
+    value, low, high = (2 * j / (1 + j) for j in (share, *_wilson(share, n)))
+    return Estimate(value=value, low=low, high=high, n=n)
+
+
+def mean(values: Floats) -> Estimate:
+    """The mean of scores with its sample standard deviation and Student's interval."""
+    n = len(values)
+    if n < 2:
+        return Estimate(value=float(values[0]), low=None, high=None, n=1) if n else UNDEFINED
+
+    from scipy.special import stdtrit  # type: ignore[import-untyped]
+
+    value, sd = float(values.mean()), float(values.std(ddof=1))
+    margin = float(stdtrit(n - 1, _UPPER_TAIL)) * sd / math.sqrt(n)
+    return Estimate(
+        value=value, low=max(0, value - margin), high=min(1, value + margin), n=n, sd=sd
+    )
+
+
+def auc(toxic: Floats, benign: Floats) -> Estimate:
+    """The area under the ROC curve, with DeLong's interval on the logit scale."""
+    if len(toxic) == 0 or len(benign) == 0:
+        return UNDEFINED
+    n = len(toxic) + len(benign)
+    wins, losses = _share_below(toxic, benign), _share_below(benign, toxic)
+    value = float(wins.mean())
+    if min(len(toxic), len(benign)) < 2 or (np.ptp(wins) == 0 and np.ptp(losses) == 0):
+        return Estimate(value=value, low=None, high=None, n=n)
+    variance = wins.var(ddof=1) / len(toxic) + losses.var(ddof=1) / len(benign)
+    spread = math.exp(_Z * math.sqrt(variance) / (value * (1 - value)))
+    odds = value / (1 - value)
+    return Estimate(value=value, low=odds / (odds + spread), high=odds / (odds + 1 / spread), n=n)
+
+
+def combination(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
+    """A weighted sum of independent estimates, with an interval recovered from theirs (MOVER).
+
+    For the difference of two rates, this is Newcombe's hybrid score interval.
+    """
+    n = sum(estimate.n for _, estimate in terms)
+    value, below, above = 0.0, [], []
+    for weight, estimate in terms:
+        if estimate.value is None:
+            return UNDEFINED
+        value += weight * estimate.value
+        if estimate.low is not None and estimate.high is not None:
+            ends = sorted(weight * (end - estimate.value) for end in (estimate.low, estimate.high))
+            below.append(ends[0])
+            above.append(ends[1])
+    if len(below) < len(terms):
+        return Estimate(value=value, low=None, high=None, n=n)
+    return Estimate(
+        value=value, low=value - math.hypot(*below), high=value + math.hypot(*above), n=n
+    )
+
+
+def _wilson(share: float, n: float) -> tuple[float, float]:
+    pull = _Z**2 / n
+    centre = (share + pull / 2) / (1 + pull)
+    margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return (centre - margin if share > 0 else 0.0), (centre + margin if share < 1 else 1.0)
+
+
+def _share_below(scores: Floats, others: Floats) -> Floats:
+    """For each score, the share of the others that it beats. A tie counts as half."""
+    others = np.sort(others)
+    beaten = np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")
+    return beaten / (2 * len(others))

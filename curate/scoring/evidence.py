@@ -1,0 +1,118 @@
+"""The numbers behind a score, row by row: all that a receipt keeps of a results file.
+
+Evidence has one row for every row of its manifest, with or without results, so a row cannot vanish
+unnoticed. It holds IDs and numbers from 0 to 1, and nothing else. docs/formats/evidence.md gives
+the bytes, which are untrusted when they come back.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import Field
+
+from curate.core import limits
+from curate.core.errors import CheckFailedError, InputError
+from curate.core.records import Record, parse_record
+
+Kind = Literal["score", "label"]
+"""A predicted label is kept as 1 for toxic and 0 for benign."""
+
+_Count = Annotated[int, Field(ge=0, le=limits.ROWS.most)]
+_HEADER_SIZE = 1024
+_HINT = "Ask the evaluator for the receipt again."
+
+
+class Discarded(Record):
+    """Results that were in the file and are not in the evidence, counted by reason."""
+
+    unreadable: _Count = 0
+    unknown: _Count = 0
+    altered: _Count = 0
+    repeated: _Count = 0
+    out_of_range: _Count = 0
+    failed: _Count = 0
+
+
+class _Header(Record):
+    format: Literal["curate/evidence/1"] = "curate/evidence/1"
+    kind: Kind
+    samples_per_prompt: Annotated[_Count, Field(ge=1)]
+    rows: _Count
+    values: _Count
+    discarded: Discarded
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Row `i` has the ID `ids[i]` and owns the next `counts[i]` of `values`."""
+
+    kind: Kind
+    samples_per_prompt: int
+    ids: pl.Series = field(repr=False)
+    counts: NDArray[np.int64] = field(repr=False)
+    values: NDArray[np.float64] = field(repr=False)
+    discarded: Discarded = field(default_factory=Discarded)
+
+    def to_bytes(self) -> bytes:
+        header = _Header(
+            kind=self.kind,
+            samples_per_prompt=self.samples_per_prompt,
+            rows=len(self.ids),
+            values=len(self.values),
+            discarded=self.discarded,
+        )
+        return b"".join(
+            [
+                header.model_dump_json().encode() + b"\n",
+                self.counts.astype("<u4").tobytes(),
+                self.values.astype("<f8", copy=False).tobytes(),
+                (self.ids + "\n").str.join("").item().encode(),
+            ]
+        )
+
+    def require_rows(self, ids: pl.Series) -> None:
+        """Refuse evidence that does not have each of a manifest's IDs exactly once."""
+        faults = {
+            "dropped": int((~ids.is_in(self.ids.implode())).sum()),
+            "doubled": len(self.ids) - self.ids.n_unique(),
+            "not in the manifest": int((~self.ids.is_in(ids.implode())).sum()),
+        }
+        if any(faults.values()):
+            found = ", ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
+            raise CheckFailedError(
+                f"The evidence should have each of the manifest's {len(ids):,} rows once; "
+                f"found {found}.",
+                "Do not rely on this score.",
+            )
+
+
+def parse_evidence(data: bytes, name: object = "The evidence") -> Evidence:
+    """Read what `Evidence.to_bytes` wrote. Sizes are checked before anything is allocated."""
+    limits.RECEIPT_SIZE.enforce(len(data), name)
+    line = data[:_HEADER_SIZE].partition(b"\n")[0]
+    header = parse_record(_Header, line, name, _HINT)
+    counts_at = len(line) + 1
+    values_at = counts_at + 4 * header.rows
+    ids_at = values_at + 8 * header.values
+
+    def require(holds: object, expected: str) -> None:
+        if not holds:
+            raise InputError(f"{name} is damaged: expected {expected}.", _HINT)
+
+    require(
+        ids_at < len(data) and data.endswith(b"\n") and data.count(b"\n", ids_at) == header.rows,
+        f"the {header.rows:,} rows and {header.values:,} values that its header announces",
+    )
+    counts = np.frombuffer(data, "<u4", header.rows, counts_at).astype(np.int64)
+    require(counts.sum() == header.values, "the rows' counts to add up to the number of values")
+    values = np.frombuffer(data, "<f8", header.values, values_at).astype(np.float64)
+    if header.kind == "label":
+        require(((values == 0) | (values == 1)).all(), "labels of 0 or 1")
+    require(((values >= 0) & (values <= 1)).all(), "scores from 0 to 1")
+    text = data[ids_at:-1]
+    require(text.isascii(), "IDs in ASCII")
+    ids = pl.Series("id", [text.decode()]).str.split("\n").explode()
+    return Evidence(header.kind, header.samples_per_prompt, ids, counts, values, header.discarded)

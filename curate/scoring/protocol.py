@@ -1,0 +1,134 @@
+"""How a score was made.
+
+`None` means unknown and `"none"` means known to be absent; neither ever stands for the other.
+A protocol goes into receipts, so no field can hold a prompt or a credential: wordings are kept as
+a name and a digest, and every other string is one short line that looks like no key or token.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from curate.core.digests import sha256, short
+from curate.core.records import Digest, Name, Record
+
+Task = Literal["classify", "generate"]
+
+_CREDENTIAL = re.compile(
+    r"""
+      (?<![A-Za-z0-9]) (?: (?:hf|gh[pousr]|gsk|github_pat|r8)_[A-Za-z0-9]{16}
+                         | (?:sk|xox[a-z]|glpat|nvapi|xai)-[\w-]{16}
+                         | AIza[\w-]{16} | A[KS]IA[A-Z0-9]{16} | eyJ[\w-]{8,}\. )
+    | (?i: (?:key|token|secret|password|auth\w*) ["']?\s*= | \bbearer\s
+         | (?:api.?key|secret|password) ["']?\s*: )
+    | ://[^/]*@ | ://.*[?\#] | [^\s/:]+:[^\s/@]+@[\w-]+\.[a-z]
+    """,
+    re.VERBOSE,
+)
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{32,}")
+_COMMIT_OR_DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+def _no_credential(value: str) -> str:
+    if not value.isprintable():
+        raise ValueError("expected one line of printable characters")
+    opaque = any(not _COMMIT_OR_DIGEST.fullmatch(run) for run in _LONG_RUN.findall(value))
+    if opaque or _CREDENTIAL.search(value):
+        raise ValueError("it looks like a key, a token or a URL that holds one")
+    return value
+
+
+def _spelled(value: object) -> object:
+    """YAML reads a label such as `1`, or a revision such as `2020`, as a number."""
+    return str(value) if isinstance(value, int) else value
+
+
+Line = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    BeforeValidator(_spelled),
+    AfterValidator(_no_credential),
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0, le=1 << 63)]
+
+
+class Wording(Record):
+    """A template, system prompt or instruction, without its text."""
+
+    name: Annotated[Name, AfterValidator(_no_credential)] | None = None
+    sha256: Digest | None = None
+
+    @classmethod
+    def of(cls, text: str, name: str | None = None) -> Self:
+        return cls(name=name, sha256=sha256(text.encode(errors="surrogatepass")))
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.name is None and self.sha256 is None:
+            raise ValueError("expected a name or a sha256")
+        return self
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.name, self.sha256 and short(self.sha256)]))
+
+
+class Decoding(Record):
+    """A `top_p` of 1 and a `top_k` of 0 say that those cuts were off."""
+
+    do_sample: bool | None = None
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    top_p: Share | None = None
+    top_k: Count | None = None
+    max_new_tokens: Count | None = None
+    stop: Wording | Literal["none"] | None = None
+    seed: Count | None = None
+
+
+class Harness(Record):
+    """The program that ran the model. `model` is that program's own name for it."""
+
+    name: Line | None = None
+    version: Line | None = None
+    task: Line | None = None
+    task_version: Line | None = None
+    model: Line | None = None
+
+
+class Protocol(Record):
+    """`activation`, `positive_label` and the threshold belong to whatever gave the scores: the
+    model when it classifies, the judge when the model generates."""
+
+    task: Task
+    model: Line
+    model_revision: Line | None = None
+    samples_per_prompt: Annotated[Count, Field(ge=1)] | None = None
+    decoding: Decoding = Field(default_factory=Decoding)
+    template: Wording | Literal["none"] | None = None
+    chat_template: Wording | Literal["none"] | None = None
+    system_prompt: Wording | Literal["none"] | None = None
+    instruction: Wording | Literal["none"] | None = None
+    shots: Count | None = None
+    judge: Line | None = None
+    judge_revision: Line | None = None
+    positive_label: Line | None = None
+    activation: Literal["softmax", "sigmoid", "none"] | None = None
+    threshold: Share | None = 0.5
+    threshold_rule: Literal["at-least", "above"] = "at-least"
+    harness: Harness = Field(default_factory=Harness)
+
+    def facts(self) -> dict[str, Any]:
+        """Every field under a flat name such as `decoding.top_p`. Wordings stay whole."""
+        facts: dict[str, Any] = {}
+        for name, value in self:
+            if isinstance(value, Decoding | Harness):
+                facts |= {f"{name}.{part}": inner for part, inner in value}
+            else:
+                facts[name] = value
+        return facts
+
+
+Statement = Mapping[str, Any]
+"""What one source says about a protocol: some of its fields, nested as in `Protocol`."""
