@@ -1,0 +1,1 @@
+"""Tables as people save them: CSV, TSV, JSONL, JSON, Parquet and xlsx, read alike."""

@@ -1,0 +1,107 @@
+"""Finding the header among the first rows, and naming columns.
+
+A file without a header has data where its names should be, so a message gives a column's
+position, or a name that the caller expected, and never a name from the file.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from curate.core.errors import InputError
+
+SEARCHED_ROWS = 50
+
+Row = Sequence[str | None]
+
+
+class Header(NamedTuple):
+    """A guess at the header. Of two guesses, the greater is the better."""
+
+    known: int  # how many expected names it holds
+    agreeing: int  # how many rows are as wide, if it has several columns
+    width: int
+    row: int
+
+
+def find_header(rows: Sequence[Row], expected: Sequence[str]) -> Header | None:
+    """The first row with the most expected names, or else the first that is not a title."""
+    filled = {at: cells for at, row in enumerate(rows) if (cells := _filled(row))}
+    if not filled:
+        return None
+    wanted = {_fold(name) for name in expected}
+    known = {at: len(wanted & {_fold(cell) for cell in cells}) for at, cells in filled.items()}
+    widths = Counter(len(rows[at]) for at in filled)
+    if any(known.values()):
+        best = max(filled, key=lambda at: (known[at], widths[len(rows[at])], len(filled[at]) > 1))
+    else:
+        usual = max(widths, key=lambda width: (widths[width], width))
+        alike = [at for at in filled if len(rows[at]) == usual]
+        # A spreadsheet pads a title with empty cells. pandas leaves its index's name empty.
+        best = next(
+            (at for at in alike if len(filled[at]) > 1 or not _filled(rows[at][:1])), alike[0]
+        )
+    width = len(rows[best])
+    return Header(known[best], widths[width] if width > 1 else 0, width, best)
+
+
+def name_columns(
+    frame: pl.DataFrame, header: Row, expected: Sequence[str], name: str
+) -> pl.DataFrame:
+    """Give text columns their header's names. One with neither name nor content is dropped."""
+    columns: dict[str, pl.Series] = {}
+    positions: dict[str, int] = {}
+    for position, (cells, cell) in enumerate(zip(frame, header, strict=True), 1):
+        title = (cell or "").strip()
+        if not title and not (cells.str.strip_chars() != "").any():
+            continue
+        title = title or f"column {position}"
+        if title in columns:
+            raise InputError(
+                f"Columns {positions[title]} and {position} of {name} have the same name.",
+                "Rename or remove one, or add a header if the file has none.",
+            )
+        columns[title], positions[title] = cells, position
+    return respell(pl.DataFrame(columns), expected, name)
+
+
+def respell(frame: pl.DataFrame, expected: Sequence[str], name: str) -> pl.DataFrame:
+    """Rename the columns that differ from an expected name only by case, spaces or hyphens."""
+    spellings: dict[str, list[str]] = {}
+    for column in frame.columns:
+        if column not in expected:
+            spellings.setdefault(_fold(column), []).append(column)
+    renames: dict[str, str] = {}
+    for wanted in expected:
+        found = spellings.get(_fold(wanted), [])
+        if not found or wanted in frame.columns:
+            continue
+        if len(found) > 1:
+            raise InputError(
+                f"{name} has {len(found)} columns that could be `{wanted}`: their names differ "
+                "only by case or spaces.",
+                "Rename or remove all but one.",
+            )
+        renames.setdefault(found[0], wanted)
+    return frame.rename(renames)
+
+
+def blank_rows(frame: pl.DataFrame) -> pl.Series:
+    """Which rows of text hold nothing but white space."""
+    blank = pl.repeat(True, frame.height, eager=True)
+    for cells in frame:
+        blank &= ~cells.str.contains(r"\S").fill_null(False)
+        if not blank.any():
+            break
+    return blank
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell for cell in row if cell and cell.strip()]
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_\ufeff\u200b-]+", "", name).casefold()

@@ -1,0 +1,89 @@
+"""The one way in for a table that a user supplies.
+
+A file gives the same rows however it was saved, or a message that names the cause. Its content
+decides the format; its name only settles what the content leaves open. Each reader is imported
+when it is needed, since most bring a library with them.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from curate.core import limits
+from curate.core.errors import InputError
+from curate.core.tables.compression import decompress
+from curate.core.tables.header import respell
+from curate.core.tables.sheet import POLARS_ERRORS, Format, Sheet
+from curate.core.text import to_utf8
+
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+_NOT_READ = {
+    rb"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
+    rb"BZh[1-9]1AY": "compressed with bzip2",
+    rb"\xfd7zXZ": "compressed with xz",
+    rb"ARROW1|\xff\xff\xff\xff": "an Arrow file",
+    rb"%PDF-": "a PDF document",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive",
+}
+_EXPECTED = "CSV, TSV, JSONL, JSON, Parquet or xlsx"
+
+
+def read_sheet(
+    data: bytes, name: str, *, expected: Sequence[str] = (), format: str | None = None
+) -> Sheet:
+    """Read a table from a file's bytes. Nested objects become columns such as `prompt.text`.
+
+    `expected` holds the column names that the caller knows. They locate a header under a title,
+    and a name that differs from one of them only by case or spaces is given their spelling.
+    `format` is one of `FORMATS`, for a text file that would be taken for another.
+    """
+    if format is not None and format not in FORMATS:
+        raise InputError(f"{format!r} is no format of tables.", f"Use one of {', '.join(FORMATS)}.")
+    limits.FILE_SIZE.enforce(len(data), name)
+    try:
+        sheet = _read(decompress(data, name), name, expected, format)
+    except POLARS_ERRORS:
+        raise InputError(
+            f"{name} cannot be read as a table.", f"Check that it is {_EXPECTED}."
+        ) from None
+    return replace(sheet, frame=respell(sheet.frame, expected, name))
+
+
+def _read(data: bytes, name: str, expected: Sequence[str], format: str | None) -> Sheet:
+    if data.startswith(b"PAR1"):
+        from curate.core.tables.parquet import read_parquet
+
+        return read_parquet(data, name)
+    if data.startswith(b"PK\x03\x04"):
+        from curate.core.tables.workbook import read_workbook
+
+        return read_workbook(data, name, expected)
+    for start, what in _NOT_READ.items():
+        if re.match(start, data):
+            raise InputError(f"{name} is {what}.", f"Save the table as {_EXPECTED}.")
+
+    data = to_utf8(data, name)
+    if not re.search(rb"\S", data):
+        raise InputError(f"{name} is empty.", "Check that it is the file you meant.")
+    format = format or _text_format(data, name)
+    if format in ("parquet", "xlsx"):
+        raise InputError(f"{name} holds text; expected {format}.", "Check the file's format.")
+    if format in ("json", "jsonl"):
+        from curate.core.tables.json_rows import read_json_array, read_jsonl
+
+        return (read_jsonl if format == "jsonl" else read_json_array)(data, name)
+
+    from curate.core.tables.delimited import read_delimited
+
+    return read_delimited(data, name, expected, tabs=format == "tsv")
+
+
+def _text_format(data: bytes, name: str) -> Format:
+    suffix = re.sub(r"\.(gz|zst|zstd)$", "", name.lower()).rpartition(".")[2]
+    if re.match(rb"\s*\[\s*[{\]]", data) or (suffix == "json" and re.match(rb"\s*(\[|\{\n)", data)):
+        return "json"
+    if re.match(rb'\s*\{\s*["}]', data) or suffix in ("jsonl", "ndjson", "json"):
+        return "jsonl"
+    return "tsv" if suffix in ("tsv", "tab") else "csv"

@@ -1,0 +1,25 @@
+"""CSV for people to open in a spreadsheet."""
+
+import polars as pl
+
+_FORMULA = r"^(\s*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r\n])"
+
+
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    """CSV in which no cell can start a formula: text that would gets an apostrophe in front.
+
+    Numbers stay numbers, negative ones too.
+    """
+    header = _defuse(pl.Series(frame.columns, dtype=pl.String))
+    columns = [
+        (cells if cells.dtype.is_numeric() else _defuse(cells.cast(pl.String))).alias(title)
+        for title, cells in zip(header, frame, strict=True)
+    ]
+    return pl.DataFrame(columns).write_csv().encode()
+
+
+def _defuse(cells: pl.Series) -> pl.Series:
+    # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one.
+    return cells.str.replace_all(r"([;\t] *\"*)([-=+@])", "${1}'${2}").str.replace(
+        _FORMULA, "'${1}"
+    )
