@@ -1,0 +1,79 @@
+"""A table without its text.
+
+Every cell is an ID, a digest, a number, a flag or a word that the spec lists. That holds for a
+catalog that was built and for one that was parsed, so none needs quoting and none is a formula.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from curate.core import limits
+from curate.core.errors import InputError
+from curate.releases import ids
+from curate.releases.canonical import canonical
+from curate.releases.cells import DTYPES
+from curate.releases.columns import OTHER
+from curate.releases.spec import Spec, TableSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    dataset: str
+    table: str
+    spec: TableSpec = field(repr=False)
+    frame: pl.DataFrame = field(repr=False)
+    """`id`, `digest`, `position` (from 0), then `spec.catalog_columns`. In upstream order."""
+
+    @cached_property
+    def table_digest(self) -> str:
+        return ids.table_digest(self.frame["digest"])
+
+    def to_bytes(self) -> bytes:
+        """Canonical CSV. The catalog's digest is the SHA-256 of these bytes."""
+        cells = pl.DataFrame([canonical(column) for column in self.frame])
+        return cells.write_csv(quote_style="never", line_terminator="\n", null_value="").encode()
+
+
+def catalog_schema(table: TableSpec) -> pl.Schema:
+    fixed = {"id": pl.String, "digest": pl.String, "position": pl.Int64}
+    return pl.Schema(fixed | {name: DTYPES[c.type] for name, c in table.catalog_columns.items()})
+
+
+def parse_catalog(data: bytes, spec: Spec, table: str) -> Catalog:
+    """Read a catalog. Whether it is the pinned one is for the caller to check, by its digest."""
+    table_spec = spec.tables[spec.table_name(table)]
+    name = f"The catalog of {spec.name}'s table {table}"
+    schema = catalog_schema(table_spec)
+    header = ",".join(schema)
+    if not data.startswith(f"{header}\n".encode()):
+        raise InputError(f"{name} does not start with the line {header}.", _RESTORE)
+    try:
+        frame = pl.read_csv(data, schema=schema, quote_char=None, n_rows=limits.ROWS.most + 1)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{name} has a line that does not fit its columns.", _RESTORE) from None
+    limits.ROWS.enforce(len(frame), name)
+    for column in frame.select(_soundness(table_spec)):
+        if not column.all():
+            line = column.not_().arg_true()[0] + 2
+            raise InputError(f"{name} has an impossible {column.name} on line {line}.", _RESTORE)
+    return Catalog(spec.name, table, table_spec, frame)
+
+
+_RESTORE = "Get it again from where it came from."
+
+
+def _soundness(table: TableSpec) -> list[pl.Expr]:
+    checks = [
+        pl.col("id").str.contains(ids.ID_PATTERN) & pl.col("id").is_first_distinct(),
+        pl.col("digest").str.contains("^[0-9a-f]{64}$"),
+        pl.col("position") == pl.int_range(pl.len()),
+    ]
+    checks = [check.fill_null(False) for check in checks]
+    for name, column in table.catalog_columns.items():
+        if column.values:
+            checks.append(pl.col(name).is_in([*column.values, OTHER]).fill_null(True))
+        elif column.type == "number":
+            checks.append(pl.col(name).is_finite().fill_null(True))
+    return checks

@@ -1,0 +1,124 @@
+"""Prompt IDs, and the digests of rows and tables.
+
+All of them are made of canonical values alone, and none depends on a row's position.
+docs/formats/ids.md defines them.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+import polars as pl
+
+from curate.core.digests import sha256
+from curate.core.errors import InputError
+from curate.core.tables.sheet import Sheet
+from curate.releases.cells import read_cells
+from curate.releases.columns import SPLIT
+from curate.releases.spec import Spec, TableSpec
+
+_ID_DIGITS = 20
+ID_PATTERN = rf"^p[0-9a-f]{{{_ID_DIGITS}}}(-[1-9][0-9]{{0,9}})?$"
+_BATCH_ROWS = 8192
+
+
+def identify(
+    spec: Spec, table: str, frame: pl.DataFrame, *, undeclared: Sequence[str] = ()
+) -> pl.DataFrame:
+    """The `id` of each row of a flat frame, before any repeat suffix, and its `digest`.
+
+    The frame needs the columns of `identifying_columns`. `digest` is there only if the frame has
+    every column of the table. Its other columns play no part, unless `undeclared` names them as
+    ones that the release has although its spec does not.
+    """
+    table_spec = spec.tables[table]
+    if missing := [name for name in identifying_columns(table_spec) if name not in frame]:
+        raise InputError(
+            f"Rows of {spec.name}'s table {table} cannot be identified without "
+            f"{', '.join(missing)}.",
+            "Add those columns, or a curate_id column.",
+        )
+    lines = pl.int_range(1, len(frame) + 1, eager=True)
+    sheet = Sheet(name=table, format="jsonl", frame=frame, lines=lines, broken=())
+    cells = read_cells(table_spec, sheet, None, undeclared).canonical
+    if not set(covered_columns(table_spec)) <= set(cells.columns):
+        return base_ids(spec, table, cells).to_frame()
+    return identities(spec, table, cells)
+
+
+def identifying_columns(table: TableSpec) -> list[str]:
+    """The columns, of rows as they are handed out, from which an ID follows."""
+    sources = ((name, table.columns[name].derived_from) for name in table.key)
+    needed = [name if source in (None, SPLIT) else str(source) for name, source in sources]
+    return list(dict.fromkeys(needed)) or covered_columns(table)
+
+
+def covered_columns(table: TableSpec) -> list[str]:
+    """The declared columns that a row's digest covers: all that do not follow from another."""
+    return [name for name, column in table.columns.items() if column.derived_from in (None, SPLIT)]
+
+
+def identities(spec: Spec, table: str, cells: pl.DataFrame) -> pl.DataFrame:
+    """The `id`, before any repeat suffix, and the `digest` of rows of canonical text."""
+    declared = spec.tables[table].columns
+    redundant = set(declared) - set(covered_columns(spec.tables[table]))
+    fields = [
+        pl.concat_str(pl.lit(_counted(name)), _counted_cell(pl.nth(index)))
+        for index, name in sorted(enumerate(cells.columns), key=lambda entry: entry[1])
+        if name not in redundant
+    ]
+    digests = _hash(cells, "curate/row/1\n", fields).alias("digest")
+    keyed = cells if spec.tables[table].key else digests.to_frame()
+    return pl.DataFrame([base_ids(spec, table, keyed), digests])
+
+
+def base_ids(spec: Spec, table: str, cells: pl.DataFrame) -> pl.Series:
+    """IDs from canonical text. A table without a key gives its rows' digests as the one column."""
+    table_spec = spec.tables[table]
+    key = [] if table_spec.key else [pl.nth(0)]
+    for name in table_spec.key:
+        cell = pl.nth(cells.get_column_index(name)).fill_null("")
+        quoted = "final-quotes" in table_spec.columns[name].quirks
+        key.append(cell.str.strip_chars_end("'\"") if quoted else cell)
+    head = f"curate/id/1\n{_counted(spec.name)}{_counted(table)}"
+    hashes = _hash(cells, head, [_counted_cell(cell) for cell in key])
+    # The letter keeps spreadsheets from reading an ID as a number.
+    return ("p" + hashes.str.head(_ID_DIGITS)).alias("id")
+
+
+def number_repeats(identified: pl.DataFrame) -> pl.Series:
+    """Unique IDs: rows that share one get `-2`, `-3`... after the first, in order of digest."""
+    if identified["id"].n_unique() == len(identified):
+        return identified["id"]
+    ranked = identified.with_row_index("position").sort("id", "digest", "position")
+    row = pl.int_range(pl.len())
+    rank = row - pl.when(pl.col("id").is_first_distinct()).then(row).forward_fill() + 1
+    unique = pl.when(rank == 1).then("id").otherwise(pl.format("{}-{}", "id", rank))
+    return ranked.select(unique.alias("id"), "position").sort("position")["id"]
+
+
+def without_suffix(ids: pl.Series) -> pl.Series:
+    """IDs as `identify` gives them."""
+    return ids.str.head(1 + _ID_DIGITS)
+
+
+def table_digest(row_digests: pl.Series) -> str:
+    lines = (row_digests.sort() + "\n").str.join("").item()
+    return sha256(f"curate/table/1\n{lines}".encode())
+
+
+def _counted(text: str) -> str:
+    return f"{len(text.encode())}:{text}"
+
+
+def _counted_cell(cell: pl.Expr) -> pl.Expr:
+    return pl.concat_str(cell.str.len_bytes().cast(pl.String), pl.lit(":"), cell)
+
+
+def _hash(cells: pl.DataFrame, head: str, fields: Sequence[pl.Expr]) -> pl.Series:
+    """SHA-256 of `head` and each row's fields that are not null, a batch of rows at a time."""
+    message = pl.concat_str(pl.lit(head), *fields, ignore_nulls=True).cast(pl.Binary)
+    hashes = pl.Series(dtype=pl.String)
+    for batch in cells.iter_slices(_BATCH_ROWS):
+        rows = batch.select(message).to_series().to_list()
+        hashes.append(pl.Series([hashlib.sha256(row).hexdigest() for row in rows]))
+    return hashes.rechunk()

@@ -1,0 +1,27 @@
+"""The specs that ship with `curate`, and a steward's own. Both go through the same checks."""
+
+from functools import cache
+from pathlib import Path
+
+from curate.core.documents import read_record
+from curate.core.errors import InputError
+from curate.core.files import StrPath
+from curate.core.progress import printable
+from curate.releases.spec import Spec
+
+BUILTIN = ("rtp", "toxigen")
+
+
+@cache
+def builtin_spec(name: str) -> Spec:
+    if name not in BUILTIN:
+        raise InputError(
+            f"No built-in dataset is named {printable(name)}.",
+            f"Choose {' or '.join(BUILTIN)}, or give a spec file.",
+        )
+    return read_spec(Path(__file__).with_name("specs") / f"{name}.yaml")
+
+
+def read_spec(path: StrPath) -> Spec:
+    """Read a spec from YAML or JSON."""
+    return read_record(Spec, path, hint="Correct it; docs/formats/spec.md describes the fields.")

@@ -1,0 +1,221 @@
+"""Reading a table from its upstream files.
+
+A bad line or cell never stops the reading: it is recorded as a fault, for validation to judge.
+Only a file that cannot be read at all, or that lacks a column of the key, is refused.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from curate.core import limits
+from curate.core.errors import InputError
+from curate.core.progress import printable
+from curate.core.provenance import ReleaseFile
+from curate.core.tables.read import read_sheet
+from curate.core.tables.sheet import Sheet
+from curate.core.text import decode
+from curate.releases import ids
+from curate.releases.canonical import canonical
+from curate.releases.catalog import Catalog, catalog_schema
+from curate.releases.cells import DTYPES, read_cells
+from curate.releases.columns import OTHER, Column
+from curate.releases.spec import ID_COLUMN, Spec, TableSpec
+
+
+@dataclass(frozen=True)
+class Faults:
+    """What did not fit the spec. Rows are given by position, and nothing is listed as empty."""
+
+    broken_lines: dict[str, tuple[int, ...]]
+    """By file: lines that could not be parsed, and so are in no row."""
+    wrong_cells: dict[str, tuple[int, ...]]
+    """By column: rows whose cell has the wrong type."""
+    unknown_values: dict[str, tuple[int, ...]]
+    """By column: rows whose cell is outside the vocabulary."""
+    missing_columns: dict[str, tuple[str, ...]]
+    """By file: declared columns that it lacks. They are null in its rows."""
+    extra_columns: dict[str, tuple[str, ...]] = field(repr=False)
+    """By file: undeclared columns. The names come from the data, so they count as text."""
+    ignored_columns: dict[str, tuple[str, ...]]
+    """By file: columns that it has and the spec ignores."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    spec: Spec = field(repr=False)
+    name: str
+    rows: pl.DataFrame = field(repr=False)
+    """Flat and typed, with text, in upstream order: the spec's columns, then undeclared ones."""
+    catalog: Catalog
+    places: pl.DataFrame = field(repr=False)
+    """The `file` and `line` of each row."""
+    faults: Faults = field(repr=False)
+
+    def upstream_rows(self, wanted: Iterable[str] | pl.Series) -> pl.DataFrame:
+        """The rows with these IDs, in that order, shaped as upstream has them, plus `curate_id`."""
+        table = self.catalog.spec
+        found = pl.DataFrame({"id": pl.Series(list(wanted), dtype=pl.String)}).join(
+            self.catalog.frame.select("id", "position"), on="id", how="left", maintain_order="left"
+        )
+        if unknown := found["position"].null_count():
+            raise InputError(
+                f"{self.spec.name}'s table {self.name} lacks {unknown:,} of the IDs asked for.",
+                "Check that they are from this table of this release.",
+            )
+        redundant = {*table.columns, ID_COLUMN} - set(ids.covered_columns(table))
+        columns = {
+            c.name: c.gather(found["position"]) for c in self.rows if c.name not in redundant
+        }
+        shaped = _nest(columns) if table.nested else columns
+        return pl.DataFrame(shaped | {ID_COLUMN: found["id"]})
+
+
+@dataclass(frozen=True, repr=False)
+class _Part:
+    """What one file gives."""
+
+    file: str
+    rows: pl.DataFrame
+    catalog: pl.DataFrame
+    lines: pl.Series
+    broken: tuple[int, ...]
+    header: list[str]
+    wrong: dict[str, pl.Series]
+
+
+def read_table(spec: Spec, table: str, files: Sequence[tuple[ReleaseFile, bytes]]) -> Table:
+    """Read a table. Splits come in order of name, and a split's files in the order given."""
+    table_spec = spec.tables[spec.table_name(table)]
+    if not files:
+        raise InputError(f"The release has no file of the table {table}.", "Ingest it with one.")
+    in_order = sorted(files, key=lambda entry: entry[0].split)
+    parts = [_read_part(spec, table, file, data) for file, data in in_order]
+    limits.ROWS.enforce(sum(len(part.rows) for part in parts), f"The table {table}")
+    rows = _stack([part.rows for part in parts], table_spec)
+    frame = pl.concat(part.catalog for part in parts)
+    frame = frame.with_columns(ids.number_repeats(frame), position=pl.int_range(pl.len()))
+    catalog = Catalog(spec.name, table, table_spec, frame.select(*catalog_schema(table_spec)))
+    places = pl.concat(
+        pl.DataFrame({"line": part.lines.cast(pl.Int64)}).select(
+            file=pl.lit(part.file), line="line"
+        )
+        for part in parts
+    )
+    return Table(spec, table, rows, catalog, places, _faults(table_spec, parts, rows))
+
+
+def _read_part(spec: Spec, table: str, file: ReleaseFile, data: bytes) -> _Part:
+    table_spec = spec.tables[table]
+    sheet = _read_sheet(table_spec, file.name, data)
+    header = sheet.frame.columns
+    upstream = table_spec.upstream_columns
+    needed = ids.identifying_columns(table_spec) if table_spec.key else []
+    if lacking := [name for name in needed if name in upstream and name not in header]:
+        raise InputError(
+            f"{printable(file.name)} lacks {', '.join(lacking)}, which the key of {spec.name}'s "
+            f"table {table} needs.",
+            "Check that it is a file of that table, and that it has a header.",
+        )
+    if clash := [name for name in header if name in table_spec.columns and name not in upstream]:
+        raise InputError(
+            f"{printable(file.name)} has a column {clash[0]}, which the spec derives itself.",
+            "Give the derived column another name, or drop derived_from.",
+        )
+    absent = [pl.Series(name).extend_constant(None, len(sheet.frame)) for name in upstream]
+    whole = sheet.frame.hstack([c.cast(pl.String) for c in absent if c.name not in header])
+    cells = read_cells(
+        table_spec, replace(sheet, frame=whole), file.split, _extra(table_spec, header)
+    )
+    catalog = ids.identities(spec, table, cells.canonical).hstack(
+        [
+            _in_catalog(cells.values[name], cells.canonical[name], table_spec.columns[name]).alias(
+                plain
+            )
+            for plain, name in table_spec.catalog_sources.items()
+        ]
+    )
+    return _Part(file.name, cells.values, catalog, sheet.lines, sheet.broken, header, cells.wrong)
+
+
+def _read_sheet(table: TableSpec, name: str, data: bytes) -> Sheet:
+    first, *others = table.upstream_columns
+    if not others and name.lower().endswith(".txt"):
+        lines = pl.Series(first, decode(data, name).split("\n"))
+        filled = lines.str.strip_chars(" \t") != ""
+        frame = lines.filter(filled).to_frame()
+        return Sheet(name=name, format="csv", frame=frame, lines=filled.arg_true() + 1, broken=())
+    sheet = read_sheet(data, name, expected=[*table.upstream_columns, *table.ignore])
+    if not others and sheet.format == "parquet" and sheet.frame.width == 1:
+        return replace(sheet, frame=sheet.frame.to_series().alias(first).to_frame())
+    return sheet
+
+
+def _extra(table: TableSpec, header: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in header if name not in table.columns and name not in table.ignore)
+
+
+def _in_catalog(values: pl.Series, text: pl.Series, column: Column) -> pl.Series:
+    if column.values:
+        words = {cell: column.word(cell) or OTHER for cell in text.drop_nulls().unique()}
+        return text.replace(words) if words else text
+    if column.type == "number":
+        # Rounded as in the catalog's file, so that rules give the same labels on both.
+        return text.zip_with(values.is_not_null(), text.clear(len(text))).cast(pl.Float64)
+    return values.cast(DTYPES[column.type])
+
+
+def _stack(frames: Sequence[pl.DataFrame], table: TableSpec) -> pl.DataFrame:
+    """The files' rows as one frame. A column whose type differs between them becomes text."""
+    dtypes: dict[str, set[pl.DataType]] = {name: set() for name in table.columns}
+    for frame in frames:
+        for name, dtype in frame.schema.items():
+            dtypes.setdefault(name, set()).add(dtype)
+    limits.COLUMNS.enforce(len(dtypes), "The table")
+    alike = (
+        pl.DataFrame({c.name: canonical(c) if len(dtypes[c.name]) > 1 else c for c in frame})
+        for frame in frames
+    )
+    stacked = pl.concat(alike, how="diagonal")
+    return pl.DataFrame({name: stacked[name] for name in dtypes})
+
+
+def _faults(table: TableSpec, parts: Sequence[_Part], rows: pl.DataFrame) -> Faults:
+    wrong: dict[str, tuple[int, ...]] = {}
+    start = 0
+    for part in parts:
+        for name, mask in part.wrong.items():
+            wrong[name] = (*wrong.get(name, ()), *(mask.arg_true() + start))
+        start += len(part.rows)
+    unknown = {}
+    for name, column in table.columns.items():
+        if column.values:
+            cells = rows[name].unique().to_list()
+            strangers = [cell for cell in cells if cell and column.word(cell) is None]
+            if strangers:
+                unknown[name] = tuple(rows[name].is_in(strangers).arg_true())
+    missing = {p.file: tuple(n for n in table.upstream_columns if n not in p.header) for p in parts}
+    ignored = {p.file: tuple(n for n in table.ignore if n in p.header) for p in parts}
+    return Faults(
+        broken_lines={part.file: part.broken for part in parts if part.broken},
+        wrong_cells=wrong,
+        unknown_values=unknown,
+        missing_columns={file: names for file, names in missing.items() if names},
+        extra_columns={p.file: names for p in parts if (names := _extra(table, p.header))},
+        ignored_columns={file: names for file, names in ignored.items() if names},
+    )
+
+
+def _nest(columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """Gather `a.b` and `a.c` into the object `a`, unless `a` is a column itself."""
+    families: dict[str, dict[str, pl.Series]] = {}
+    for name, cells in columns.items():
+        parent, _, child = name.partition(".")
+        if not (parent and child) or parent in columns:
+            parent, child = name, ""
+        families.setdefault(parent, {})[child] = cells
+    return {
+        name: family[""] if "" in family else pl.DataFrame(_nest(family)).to_struct(name)
+        for name, family in families.items()
+    }
