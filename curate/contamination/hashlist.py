@@ -1,0 +1,206 @@
+"""The hash list: building one from texts, its bytes, and reading it back.
+
+Its bytes depend on the set of rows alone. Each distinct text is stored once, however many items
+have it. A list that is read is untrusted: every count and index is checked here, because the scan
+kernel checks none. docs/formats/hash-list.md has the layout.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, StringConstraints
+
+from curate.contamination import words
+from curate.contamination.unicode import UNICODE_VERSION
+from curate.core import limits
+from curate.core.digests import canonical_json, sha256
+from curate.core.errors import InputError
+from curate.core.files import StrPath, read_bytes
+from curate.core.records import Digest, Name, Record, TableName, parse_record
+
+if TYPE_CHECKING:
+    import polars as pl
+
+NO_GROUP = 0xFFFFFFFF
+
+Count = Annotated[int, Field(ge=0, lt=1 << 31, strict=True)]
+Label = Annotated[str, StringConstraints(max_length=200)]
+
+_IDS = re.compile(rb"(?:[!#-\[\]-~]{1,200}\n)*+")  # printable ASCII that JSON need not escape
+_REMAKE = "Make it again with `curate hashes`."
+
+
+class Header(Record):
+    format: Literal["curate/hash-list/1"] = "curate/hash-list/1"
+    dataset: Name
+    release: Digest
+    table: TableName
+    table_digest: Digest
+    manifest: Digest | None
+    unicode: Literal["14.0.0"] = UNICODE_VERSION
+    window_words: Literal[8] = words.WINDOW
+    shortest_words: Literal[6] = words.SHORTEST
+    hash: Literal["mix-polynomial-64"] = "mix-polynomial-64"
+    fields: tuple[Label, ...]
+    groups: tuple[Label, ...]
+    items: Count
+    items_too_short: Count
+    """Items with no text long enough to check."""
+    texts: Count
+    texts_too_short: Count
+    """Texts left out, counted once for each item and field that has them."""
+    windows: Count
+    links: Count
+    body_sha256: Digest
+
+
+@dataclass(frozen=True, eq=False)
+class HashList:
+    header: Header
+    hashes: NDArray[np.uint64] = field(repr=False)
+    """Every text's windows, end to end."""
+    words: NDArray[np.uint32] = field(repr=False)
+    """The length of each text."""
+    links: NDArray[np.uint32] = field(repr=False)
+    """Rows of text, item and field, in ascending order."""
+    groups: NDArray[np.uint32] = field(repr=False)
+    """The group of each item."""
+    ids: list[str] = field(repr=False)
+    data: bytes = field(repr=False)
+
+    def to_bytes(self) -> bytes:
+        return self.data
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.data)
+
+
+def build_hash_list(
+    texts: "pl.DataFrame",
+    *,
+    dataset: str,
+    release: str,
+    table: str,
+    table_digest: str,
+    manifest: str | None = None,
+) -> HashList:
+    """Hash a frame of `id`, `group`, `field` and `text`. An item may have many rows."""
+    import polars as pl
+
+    rows = texts.select(pl.col("id", "group", "field", "text").cast(pl.String)).unique()
+    strings = _strings(rows["text"])
+    counts, keys = words.measure(strings)
+    usable = np.flatnonzero(counts >= words.SHORTEST)
+    _, first, text_numbers = np.unique(keys[usable], return_index=True, return_inverse=True)
+    chosen = usable[first]
+
+    ids, item_numbers = _numbered(rows["id"])
+    fields, field_numbers = _numbered(rows["field"])
+    groups, group_numbers = _numbered(rows["group"])
+    item_groups = np.full(len(ids), NO_GROUP, np.uint32)
+    np.minimum.at(item_groups, item_numbers, group_numbers)
+    columns = [text_numbers.astype(np.uint32), item_numbers[usable], field_numbers[usable]]
+    links = pl.DataFrame(columns).unique().sort(pl.all())
+
+    hashes = words.window_hashes(strings, chosen, counts[chosen])
+    body = b"".join(
+        [
+            np.ascontiguousarray(hashes, "<u8").data,
+            counts[chosen].astype("<u4").tobytes(),
+            links.to_numpy().astype("<u4").tobytes(),
+            item_groups.astype("<u4").tobytes(),
+            "\n".join([*ids, ""]).encode(),
+        ]
+    )
+    header = Header(
+        dataset=dataset,
+        release=release,
+        table=table,
+        table_digest=table_digest,
+        manifest=manifest,
+        fields=tuple(fields),
+        groups=tuple(groups),
+        items=len(ids),
+        items_too_short=len(ids) - links.to_series(1).n_unique(),
+        texts=len(chosen),
+        texts_too_short=rows.height - len(usable),
+        windows=len(hashes),
+        links=links.height,
+        body_sha256=sha256(body),
+    )
+    line = canonical_json(header.model_dump(mode="json"))
+    padding = b" " * (-(len(line) + 1) % 8)  # aligns the hashes
+    return parse_hash_list(line + padding + b"\n" + body, "The new hash list")
+
+
+def plain_hashes(texts: "pl.DataFrame") -> bytes:
+    """The SHA-256 of each distinct normalised text that has a word, one a line, in order."""
+    normalised = words.normalised(_strings(texts["text"].unique()))
+    return "".join(sorted({f"{sha256(text)}\n" for text in normalised if text})).encode()
+
+
+def _strings(column: "pl.Series") -> words.Strings:
+    import polars as pl
+
+    column = column.cast(pl.String).fill_null("")
+    sizes = column.str.len_bytes().to_numpy()
+    data = column.str.join("").cast(pl.Binary).item()
+    return words.strings(data, np.append(0, sizes.cumsum(dtype=np.int64)))
+
+
+def _numbered(column: "pl.Series") -> tuple[list[str], NDArray[np.uint32]]:
+    """The distinct values in the order of their bytes, and each row's place among them."""
+    places = column.rank("dense") - 1
+    values = column.gather(places.arg_unique()).drop_nulls().sort()
+    return values.to_list(), places.fill_null(NO_GROUP).to_numpy().astype(np.uint32)
+
+
+def read_hash_list(path: StrPath) -> HashList:
+    return parse_hash_list(read_bytes(path, limits.HASH_LIST_SIZE), path)
+
+
+def parse_hash_list(data: bytes, name: object) -> HashList:
+    def require(condition: object, fault: str) -> None:
+        if not condition:
+            raise InputError(f"{name} is not a valid hash list: {fault}.", _REMAKE)
+
+    if re.match(rb"[0-9a-f]{64}\r?\n", data):
+        raise InputError(
+            f"{name} is a plain list of SHA-256 digests, which has no windows to scan for.",
+            "Give the hash list that `curate hashes` writes by default.",
+        )
+    at = data.find(b"\n", 0, limits.DOCUMENT_SIZE.most) + 1
+    require(at > 2 and data.startswith(b"{"), "it does not start with a line of JSON")
+    header = parse_record(Header, data[:at], f"The first line of {name}", _REMAKE)
+    intact = at % 8 == 0 and hashlib.sha256(memoryview(data)[at:]).hexdigest() == header.body_sha256
+    require(intact, "it was cut short or changed, perhaps by a conversion of line ends")
+
+    def take(kind: str, count: int) -> NDArray[Any]:
+        nonlocal at
+        start, at = at, at + count * np.dtype(kind).itemsize
+        require(at <= len(data), "it is smaller than its header says")
+        return np.frombuffer(data, kind, count, start)
+
+    hashes, lengths = take("<u8", header.windows), take("<u4", header.texts)
+    links, groups = take("<u4", 3 * header.links).reshape(-1, 3), take("<u4", header.items)
+    require(_IDS.fullmatch(data, at), "its IDs are not lines of printable ASCII")
+    ids = data[at:].decode().split()
+    require(len(ids) == header.items, "it has another number of IDs than its header says")
+    require(all(map(str.__lt__, ids, ids[1:])), "its IDs are not in ascending order")
+    require((lengths >= words.SHORTEST).all(), "one of its texts is too short to have a window")
+    windows = words.window_counts(lengths.astype(np.int64)).sum()
+    require(windows == header.windows, "its texts' lengths do not add up to its windows")
+    bounds = (header.texts, header.items, len(header.fields))
+    require((links < bounds).all(), "it links to a text, item or field that it does not have")
+    require((links[1:, 0] >= links[:-1, 0]).all(), "its links are not in the order of its texts")
+    require(np.bincount(links[:, 0], minlength=header.texts).all(), "a text belongs to no item")
+    unlinked = header.items - np.count_nonzero(np.bincount(links[:, 1]))
+    require(unlinked == header.items_too_short, "its count of items too short to check is wrong")
+    known = (groups < len(header.groups)) | (groups == NO_GROUP)
+    require(known.all(), "an item has a group that its header does not name")
+    return HashList(header, hashes, lengths, links, groups, ids, data)
