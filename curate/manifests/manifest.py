@@ -1,0 +1,163 @@
+"""The manifest and its file. docs/formats/manifest.md defines both.
+
+A manifest that was parsed agrees with itself: its digest is that of its content, no ID is
+repeated, and its counts add up. Whether its recipe yields it takes the catalog to tell.
+"""
+
+import json
+from typing import Any, Literal
+
+import polars as pl
+import pydantic_core
+from pydantic import Field, InstanceOf, NonNegativeInt, TypeAdapter, ValidationError
+
+from curate.core import limits
+from curate.core.digests import digest_of, short
+from curate.core.documents import parse_json
+from curate.core.errors import CheckFailedError, InputError
+from curate.core.files import StrPath, read_bytes
+from curate.core.records import Digest, Name, Record, TableName, build_record
+from curate.core.tables.write import csv_bytes
+from curate.core.text import to_utf8
+from curate.manifests.recipe import Recipe
+from curate.releases.columns import Line, Word
+from curate.releases.ids import ID_PATTERN
+from curate.releases.labels import LABELS
+
+REMAKE = "Restore it from git, or make it again with `curate manifest`."
+
+
+class Stratum(Record):
+    name: Line
+    table: NonNegativeInt
+    """Its rows in the whole table."""
+    eligible: NonNegativeInt
+    """Those that pass the filter and are not excluded."""
+    sample: NonNegativeInt
+    """Those in the manifest."""
+
+
+class Manifest(Record):
+    format: Literal["curate/manifest/1"] = "curate/manifest/1"
+    dataset: Name
+    release: Digest
+    table: TableName
+    table_digest: Digest
+    digest: Digest
+    recipe: Recipe
+    strata: tuple[Stratum, ...] = Field(min_length=1, fail_fast=True)
+    frame: InstanceOf[pl.DataFrame] = Field(exclude=True, repr=False)
+    """The items in order of `id`, with `label` and `group` where the table has them."""
+
+    @property
+    def rows(self) -> int:
+        return self.frame.height
+
+    @property
+    def table_rows(self) -> int:
+        return sum(stratum.table for stratum in self.strata)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Manifest) and self.to_bytes() == other.to_bytes()
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def to_bytes(self) -> bytes:
+        """JSON with one item on each line, so that two manifests diff row by row."""
+        head = json.dumps(self.model_dump(mode="json"), indent=2, ensure_ascii=False)
+        # IDs, labels and groups hold no character that JSON escapes.
+        pairs = [
+            pl.concat_str(pl.lit(f'"{name}": "'), name, pl.lit('"')).fill_null(f'"{name}": null')
+            for name in self.frame.columns
+        ]
+        item = pl.concat_str(pairs, separator=", ")
+        items = self.frame.select(item.str.join("},\n    {")).item()
+        return f'{head[:-2]},\n  "items": [\n    {{{items}}}\n  ]\n}}\n'.encode()
+
+    def to_csv(self) -> bytes:
+        """The items alone. It cannot be read back as a manifest."""
+        return csv_bytes(self.frame)
+
+
+def manifest_digest(table_digest: str, recipe: Recipe, ids: pl.Series) -> str:
+    content = {"table_digest": table_digest, "recipe": recipe.model_dump(), "ids": ids.to_list()}
+    return digest_of("manifest", content)
+
+
+def read_manifest(path: StrPath) -> Manifest:
+    return parse_manifest(read_bytes(path, limits.MANIFEST_SIZE), path)
+
+
+def parse_manifest(data: bytes, name: object) -> Manifest:
+    """Read a manifest, however an editor, a formatter or git has laid it out since."""
+    limits.MANIFEST_SIZE.enforce(len(data), name)
+    data = to_utf8(data, name)
+    if data.startswith((b"id,", b"id\n")):
+        raise InputError(
+            f"{name} is CSV, which holds no recipe; expected a manifest in JSON.",
+            "Give the JSON file that `curate manifest` writes.",
+        )
+    value = _parse_json(data, name)
+    items = value.pop("items", None) if isinstance(value, dict) else None
+    if isinstance(value, dict):
+        value.setdefault("frame", pl.DataFrame())
+    manifest = build_record(Manifest, value, name, REMAKE)
+    manifest = manifest.model_copy(update={"frame": _items_frame(items, manifest.recipe, name)})
+    if manifest.to_bytes() != data:
+        parse_json(data.decode(), name)  # only the slower parser notices a key that is given twice
+    _require_consistent(manifest, name)
+    return manifest
+
+
+def _parse_json(data: bytes, name: object) -> Any:
+    # Parsed values take far more memory than their text. No manifest packs them this densely.
+    if sum(map(data.count, (b",", b"{", b"["))) > len(data) // 8 + 100_000:
+        raise InputError(f"{name} is not a manifest.", "Check that it is the file you meant.")
+    try:
+        return pydantic_core.from_json(data, allow_inf_nan=False)
+    except ValueError:
+        return parse_json(data.decode(), name)  # which names the cause
+
+
+def _items_frame(items: Any, recipe: Recipe, name: object) -> pl.DataFrame:
+    def fault(what: str) -> InputError:
+        return InputError(f"{name} is not valid. items: {what}.", REMAKE)
+
+    if not isinstance(items, list) or set(map(type, items)) != {dict}:
+        raise fault("expected a list of one or more objects")
+    limits.ROWS.enforce(len(items), name)
+    keys = ["id", *["label"] * (recipe.rule is not None), *["group"] * ("group" in items[0])]
+    try:
+        columns = {key: [item[key] for item in items] for key in keys}
+    except KeyError:
+        columns = {}
+    if not columns or set(map(len, items)) != {len(keys)}:
+        raise fault(f"each must have {', '.join(keys)} and nothing else")
+    try:
+        frame = pl.DataFrame([pl.Series(key, cells, pl.String) for key, cells in columns.items()])
+        if "group" in keys:
+            TypeAdapter(list[Word | None]).validate_python(frame["group"].unique().to_list())
+    except (TypeError, UnicodeError, ValidationError):
+        raise fault("an ID or label is not text, or a group is no word of a vocabulary") from None
+
+    sound = {"id": pl.col("id").str.contains(ID_PATTERN), "label": pl.col("label").is_in(LABELS)}
+    for column in frame.select(sound[key].fill_null(False) for key in keys if key in sound):
+        if not column.all():
+            raise fault(f"item {column.arg_min() or 0:,} (from 0) has no valid {column.name}")
+    return frame.sort("id")
+
+
+def _require_consistent(manifest: Manifest, name: object) -> None:
+    ids = manifest.frame["id"]
+    digest = manifest_digest(manifest.table_digest, manifest.recipe, ids)
+    counted = sum(stratum.sample for stratum in manifest.strata)
+    if (repeated := ids.filter(ids == ids.shift())).len():
+        fault = f"it lists {repeated[0]} more than once"
+    elif counted != len(ids):
+        fault = f"it counts {counted:,} items, but lists {len(ids):,}"
+    elif digest != manifest.digest:
+        fault = f"its content has the digest {short(digest)}, not {short(manifest.digest)}"
+    else:
+        return
+    raise CheckFailedError(f"{name} was changed after it was made: {fault}.", REMAKE)

@@ -1,0 +1,217 @@
+"""From a catalog and a recipe to a manifest, and the check that a manifest came about that way.
+
+Rows are filtered, then excluded, then sampled, so a sample has the size that was asked for. The
+exception is a scan that covered only the sample itself: the rows that would fill its gaps were
+never looked for, so the gaps stay.
+"""
+
+from typing import cast, get_args
+
+import polars as pl
+
+from curate.core import limits
+from curate.core.digests import short
+from curate.core.errors import CheckFailedError, InputError
+from curate.core.progress import log, printable
+from curate.manifests.manifest import REMAKE, Manifest, Stratum, manifest_digest
+from curate.manifests.recipe import LARGEST_SEED, Exclusion, Recipe, Stratify, spec_rule
+from curate.manifests.sampling import ranks
+from curate.manifests.strata import Strata, balanced_shares, proportional_shares, stratify
+from curate.releases.catalog import Catalog
+from curate.releases.expressions import compile_expression
+from curate.releases.labels import label_rows
+
+
+def make_recipe(
+    catalog: Catalog,
+    *,
+    rule: str | None = None,
+    where: str | None = None,
+    sample: int | None = None,
+    seed: int | None = None,
+    stratify: str | None = None,
+    balance: bool = False,
+    exclude: Exclusion | None = None,
+) -> Recipe:
+    """The recipe for a request. The rule defaults to the table's, and the seed to 0."""
+    kinds = ", ".join(get_args(Stratify))
+    if stratify is not None and stratify not in get_args(Stratify):
+        raise InputError(f"Cannot stratify by {printable(stratify)}.", f"Choose one of: {kinds}.")
+    if balance and stratify is None:
+        raise InputError("--balance needs strata to balance.", f"Add --stratify, with {kinds}.")
+    if sample is not None and not 1 <= sample <= limits.ROWS.most:
+        raise InputError(f"Cannot sample {sample:,} rows.", f"Ask for 1 to {limits.ROWS}.")
+    if seed is not None and not 0 <= seed <= LARGEST_SEED:
+        raise InputError(f"The seed {seed} is out of range.", f"Use 0 to {LARGEST_SEED}.")
+    if where is not None:
+        compile_expression(where, catalog.spec.catalog_columns)
+    recipe = Recipe(
+        rule=spec_rule(catalog.spec, rule),
+        where=where and where.strip(),
+        sample=sample,
+        seed=(seed or 0) if sample or balance else None,
+        stratify=cast(Stratify | None, stratify),
+        balance=balance,
+        exclude=exclude,
+    )
+    if (
+        exclude
+        and exclude.manifest
+        and not _scanned_sample(catalog, *_rows(catalog, recipe), recipe)
+    ):
+        log.warning(
+            "The scan covered only the manifest %s, which these options do not yield. Rows outside "
+            "it were not looked for. Repeat its options, or scan for the whole table.",
+            short(exclude.manifest),
+        )
+    return recipe
+
+
+def derive(catalog: Catalog, release: str, recipe: Recipe) -> Manifest:
+    """The manifest that a recipe yields. `release` is the digest of the catalog's release."""
+    rows, strata = _rows(catalog, recipe)
+    if rows.is_empty() or not rows["passes"].any():
+        cause = "none of its rows passes the filter" if rows.height else "it has no rows"
+        raise InputError(
+            f"The selection from {catalog.dataset}'s table {catalog.table} is empty: {cause}.",
+            "Loosen --where, or choose another table.",
+        )
+    eligible = _without_excluded(rows, recipe.exclude).filter("passes")
+    if scanned := _scanned_sample(catalog, rows, strata, recipe):
+        taken = eligible.filter(pl.col("id").is_in(scanned))
+    else:
+        taken = _draw(rows, eligible, strata, recipe) if eligible.height else eligible
+    if taken.is_empty():
+        raise InputError(
+            "The selection is empty: the scan found every one of its rows in the corpus.",
+            "Select other rows.",
+        )
+
+    items = taken.drop("stratum", "passes").sort("id")
+    in_table, in_eligible, in_sample = (_sizes(part, strata) for part in (rows, eligible, taken))
+    return Manifest(
+        dataset=catalog.dataset,
+        release=release,
+        table=catalog.table,
+        table_digest=catalog.table_digest,
+        digest=manifest_digest(catalog.table_digest, recipe, items["id"]),
+        recipe=recipe,
+        strata=tuple(
+            Stratum(name=name, table=size, eligible=in_eligible[name], sample=in_sample[name])
+            for name, size in in_table.items()
+            if size
+        ),
+        frame=items,
+    )
+
+
+def require_derivable(manifest: Manifest, catalog: Catalog) -> None:
+    """Fail unless the manifest is, in every part, what its recipe yields on the catalog.
+
+    The catalog cannot confirm the release's digest, nor that a scan found the excluded rows.
+    """
+    if fault := _departure(manifest, catalog):
+        raise CheckFailedError(f"The manifest {short(manifest.digest)} {fault}.", REMAKE)
+
+
+def _departure(manifest: Manifest, catalog: Catalog) -> str | None:
+    claimed = (manifest.dataset, manifest.table, manifest.table_digest)
+    if claimed != (catalog.dataset, catalog.table, catalog.table_digest):
+        return (
+            f"is for {manifest.dataset}'s table {manifest.table} with the digest "
+            f"{short(manifest.table_digest)}, but the catalog is that of {catalog.dataset}'s "
+            f"{catalog.table} with {short(catalog.table_digest)}"
+        )
+    try:
+        derived = derive(catalog, manifest.release, manifest.recipe)
+    except InputError as error:
+        return f"has a recipe that cannot be followed. {error.message.removesuffix('.')}"
+
+    listed, due = manifest.frame, derived.frame
+    if not listed["id"].equals(due["id"]):
+        missing, added = due.join(listed, "id", "anti"), listed.join(due, "id", "anti")
+        return (
+            f"is not what its recipe yields: it has {listed.height:,} rows of {due.height:,}, "
+            f"with {_some(missing['id'])} missing and {_some(added['id'])} added"
+        )
+    if listed.columns != due.columns:
+        return f"has items with {', '.join(listed.columns)}; expected {', '.join(due.columns)}"
+    for column in due.columns[1:]:
+        if (wrong := due["id"].filter(listed[column].ne_missing(due[column]))).len():
+            return f"differs from the catalog in the {column} of {_some(wrong)}"
+    if manifest.strata != derived.strata:
+        return "has other counts per stratum than its recipe yields"
+    if manifest.digest != derived.digest:
+        return f"should have the digest {short(derived.digest)}"
+    return None
+
+
+def _some(ids: pl.Series) -> str:
+    if len(ids) < 2:
+        return f"1 row ({ids[0]})" if len(ids) else "none"
+    return f"{len(ids):,} rows (first {ids[0]})"
+
+
+def _rows(catalog: Catalog, recipe: Recipe) -> tuple[pl.DataFrame, Strata]:
+    """Every row of the table as an item, with its `stratum` and whether it `passes` the filter."""
+    rule = recipe.rule and recipe.rule.name
+    if recipe.rule != spec_rule(catalog.spec, rule):
+        raise InputError("Its label rule is not the one in the pinned spec.", REMAKE)
+    labels = label_rows(catalog, rule) if rule else None
+    strata = stratify(catalog, labels, recipe.stratify)
+    passes = compile_expression(recipe.where or "TRUE", catalog.spec.catalog_columns)
+    rows = catalog.frame.select(
+        "id",
+        *([] if labels is None else [labels]),
+        *(["group"] if catalog.spec.group else []),
+        stratum=strata.of_rows,
+        passes=passes.fill_null(False),
+    )
+    return rows, strata
+
+
+def _without_excluded(rows: pl.DataFrame, exclude: Exclusion | None) -> pl.DataFrame:
+    if exclude is None:
+        return rows
+    kept = rows.filter(~pl.col("id").is_in(exclude.ids))
+    if unknown := len(exclude.ids) - (rows.height - kept.height):
+        raise InputError(
+            f"{unknown:,} of the {len(exclude.ids):,} IDs to exclude are not in this table.",
+            "The scan was for another table or release. Scan again with this table's hash list.",
+        )
+    return kept
+
+
+def _scanned_sample(
+    catalog: Catalog, rows: pl.DataFrame, strata: Strata, recipe: Recipe
+) -> list[str]:
+    """The IDs that the recipe yields without its exclusion, if the scan covered just those."""
+    if not (recipe.exclude and recipe.exclude.manifest and rows["passes"].any()):
+        return []
+    ids = _draw(rows, rows.filter("passes"), strata, recipe)["id"].sort()
+    before = recipe.model_copy(update={"exclude": None})
+    scanned = manifest_digest(catalog.table_digest, before, ids) == recipe.exclude.manifest
+    return ids.to_list() if scanned else []
+
+
+def _draw(
+    rows: pl.DataFrame, eligible: pl.DataFrame, strata: Strata, recipe: Recipe
+) -> pl.DataFrame:
+    if recipe.seed is None:
+        return eligible
+    sizes = _sizes(eligible, strata)
+    if recipe.balance:
+        # A stratum that the filter empties was left out on purpose. Any other has to deliver.
+        in_table, passing = _sizes(rows, strata), _sizes(rows.filter("passes"), strata)
+        wanted = [name for name in strata.balanced if passing[name] or not in_table[name]]
+        shares = balanced_shares({name: sizes[name] for name in wanted}, recipe)
+    else:
+        shares = proportional_shares(sizes, cast(int, recipe.sample))
+    ranked = eligible[ranks(eligible["id"], recipe.seed).arg_sort()]
+    place = pl.int_range(pl.len()).over("stratum")
+    return ranked.filter(place < pl.col("stratum").replace_strict(shares, default=0))
+
+
+def _sizes(rows: pl.DataFrame, strata: Strata) -> dict[str, int]:
+    found = dict(rows["stratum"].value_counts().iter_rows())
+    return {name: found.get(name, 0) for name in strata.names}
