@@ -1,0 +1,169 @@
+"""A tar archive, plain or gzipped, as a source.
+
+It is read once, from the front, and never unpacked: the members that a table wants are kept in
+memory and the rest are passed over. Links and devices are not files, and are ignored.
+"""
+
+import gzip
+import io
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import IO, Any, cast
+
+from curate.core import limits
+from curate.core.errors import InputError
+from curate.core.limits import MIB
+from curate.core.provenance import Origin
+from curate.sources.content import refuse_placeholder
+from curate.sources.listing import Listing, Locator, SourceFile
+from curate.sources.matching import fits, is_hidden, locate, missing_tables, require_plain_name
+
+_GZIP = b"\x1f\x8b"
+
+
+def is_archive(head: bytes) -> bool:
+    """Whether a file that starts with these bytes is a tar archive."""
+    if head.startswith(_GZIP):
+        try:
+            head = zlib.decompressobj(wbits=31).decompress(head, tarfile.BLOCKSIZE)
+        except zlib.error:
+            return False
+    return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[: tarfile.BLOCKSIZE]
+
+
+def list_archive(
+    chunks: Iterator[bytes],
+    source: str,
+    wanted: Mapping[str, Locator],
+    origin: Origin,
+    *,
+    stop_early: bool = False,
+) -> Listing:
+    """With `stop_early`, reading ends once no later member could be a better match.
+
+    That leaves out gzip's checksum, and whatever `chunks` would check at its end.
+    """
+    try:
+        members = _read_members(chunks, source, wanted, stop_early)
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError):
+        raise InputError(
+            f"{source} is not a whole tar archive: it is cut short or damaged.",
+            "Download it again.",
+        ) from None
+
+    matches = locate(members, wanted, {})
+    files = []
+    for match in matches:
+        parts = members[match.name]
+        refuse_placeholder(b"".join(parts[:1]), f"{match.name} in {source}")
+        size = sum(map(len, parts))
+        files.append(SourceFile(match.table, match.split, match.name, size, partial(iter, parts)))
+    return Listing(origin, tuple(files), missing_tables(matches, wanted, source))
+
+
+def _read_members(
+    chunks: Iterator[bytes], source: str, wanted: Mapping[str, Locator], stop_early: bool
+) -> dict[str, list[bytes]]:
+    patterns = [pattern for locator in wanted.values() for pattern in locator.patterns]
+    # A table is settled by its first pattern, if that can match only one name.
+    best = {next(iter(locator.patterns), "*") for locator in wanted.values()}
+    stop_early = stop_early and not any(re.search(r"[*?[]", pattern) for pattern in best)
+
+    stream = _Unpacked(chunks, source)
+    members: dict[str, list[bytes]] = {}
+    tops: set[str] = set()
+    held = 0
+    with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
+        for count, member in enumerate(archive, start=1):
+            limits.ARCHIVE_MEMBERS.enforce(count, source)
+            if not member.isfile():
+                continue
+            name = member.name.removeprefix("./")
+            top, slash, inner = name.partition("/")
+            if not is_hidden(top):
+                tops.add(top + slash)
+            if not any(fits(name, pattern) or fits(inner, pattern) for pattern in patterns):
+                continue
+            require_plain_name(name, source)
+            if name in members:
+                raise InputError(
+                    f"{source} holds {name} more than once.",
+                    "Take out the one you mean, and give that with --from.",
+                )
+            held += member.size
+            limits.DECOMPRESSED_SIZE.enforce(held, source)
+            file = cast(IO[bytes], archive.extractfile(member))
+            members[name] = list(iter(partial(file.read, MIB), b""))
+            if stop_early and best <= _unwrapped(members, tops, patterns).keys():
+                break
+        else:
+            stream.finish()
+    return _unwrapped(members, tops, patterns)
+
+
+def _unwrapped(
+    members: dict[str, list[bytes]], tops: set[str], patterns: list[str]
+) -> dict[str, list[bytes]]:
+    """Most archives wrap everything in one folder, which patterns need not mention."""
+    top = min(tops, default="")
+    if len(tops) != 1 or not top.endswith("/"):
+        return members
+    inside = {name[len(top) :]: parts for name, parts in members.items() if name.startswith(top)}
+    return (
+        inside if any(fits(name, pattern) for pattern in patterns for name in inside) else members
+    )
+
+
+class _Unpacked:
+    """The tar stream as `tarfile` wants it, within the limits. It can seek forwards only."""
+
+    def __init__(self, chunks: Iterator[bytes], source: str) -> None:
+        raw = io.BufferedReader(_Chunks(chunks), MIB)
+        self._file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
+        self._source = source
+        self._position = 0
+        self._last = b""
+
+    def read(self, size: int) -> bytes:
+        # Members are read in small pieces, but `tarfile` takes an extended header whole.
+        limits.DOCUMENT_SIZE.enforce(size, f"A header in {self._source}")
+        if size < 0:
+            raise tarfile.ReadError
+        self._last = self._file.read(size)
+        self._position += len(self._last)
+        limits.ARCHIVE_SIZE.enforce(self._position, self._source)
+        return self._last
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        limits.ARCHIVE_SIZE.enforce(position, self._source)
+        while self._position != position:
+            if not self.read(min(MIB, position - self._position)):
+                raise EOFError
+
+    def finish(self) -> None:
+        """Read on to the checksums. `tarfile` takes a damaged header for the archive's end."""
+        if self._last != bytes(tarfile.BLOCKSIZE):
+            raise EOFError
+        while self.read(MIB):
+            pass
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size

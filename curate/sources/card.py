@@ -1,0 +1,83 @@
+"""The configs of a dataset card: which files make up each split.
+
+The Hub's cards are read by `datasets`, which defines the format. Importing it takes seconds, so
+a local card is read without it, and a test holds the two readers to the same answers. A card that
+cannot be read is reported and set aside, which leaves the spec's patterns.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from curate.core.errors import InputError
+from curate.core.progress import log
+from curate.core.text import decode
+
+CARD = "README.md"
+
+Splits = Mapping[str, list[str]]
+Configs = Mapping[str, Splits]
+"""Config, then split, then globs from the top of the repository."""
+
+_HEADER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(\n|$)", re.DOTALL)
+
+
+def hub_configs(card: bytes, name: str) -> Configs:
+    return _configs(card, name, _splits_by_datasets)
+
+
+def local_configs(card: bytes, name: str) -> Configs:
+    return _configs(card, name, _splits)
+
+
+def _configs(card: bytes, name: str, splits_of: Callable[[Any], Splits]) -> Configs:
+    try:
+        return {
+            str(config["config_name"]): {
+                split: [_within(config.get("data_dir"), pattern) for pattern in patterns]
+                for split, patterns in splits_of(config["data_files"]).items()
+            }
+            for config in _metadata(card, name).get("configs") or ()
+            if config.get("data_files")
+        }
+    except (InputError, ValueError, LookupError, TypeError, AttributeError):
+        log.warning("%s has configs that cannot be read, so the spec's patterns are used.", name)
+        return {}
+
+
+def _metadata(card: bytes, name: str) -> Any:
+    header = _HEADER.match(decode(card, name))
+    if not header or "configs" not in header[1]:
+        return {}
+
+    from curate.core.yaml_values import parse_yaml
+
+    return parse_yaml(header[1], name)
+
+
+def _splits_by_datasets(data_files: Any) -> Splits:
+    from datasets.data_files import sanitize_patterns
+
+    splits: Splits = sanitize_patterns(data_files)
+    return splits
+
+
+def _splits(data_files: Any) -> Splits:
+    """Globs alone are the split `train`; otherwise each item gives a split and its path."""
+    if isinstance(data_files, dict):
+        return {split: _as_list(path) for split, path in data_files.items()}
+    items = _as_list(data_files)
+    if not any(isinstance(item, dict) for item in items):
+        return {"train": items}
+    splits = {str(item["split"]): _as_list(item["path"]) for item in items if len(item) == 2}
+    if len(splits) != len(items):
+        raise ValueError("a split is repeated, or has more than a path")
+    return splits
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _within(folder: Any, pattern: Any) -> str:
+    return "/".join([(folder or ".").rstrip("/"), pattern]).removeprefix("./")

@@ -1,0 +1,84 @@
+"""Checks on a file's bytes as they stream past. No message quotes them."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from curate.core import limits
+from curate.core.errors import CheckFailedError, InputError
+from curate.core.progress import printable
+
+HEAD_SIZE = 1024
+
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/")
+_HTML = re.compile(
+    rb"(\s|<\?xml[^>]*>|<!--[^>]*>)*<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Promise:
+    """What a source says of a file before it sends it. A blob id needs the size as well."""
+
+    size: int | None = None
+    kind: Literal["SHA-256", "git blob id"] = "SHA-256"
+    digest: str | None = None
+
+
+def checked(chunks: Iterable[bytes], name: str, promise: Promise, hint: str) -> Iterator[bytes]:
+    """Pass `chunks` on, and raise instead of ending if they break the promise or a limit."""
+    name = printable(name)
+    if promise.kind == "git blob id":
+        hasher = hashlib.sha1(f"blob {promise.size}\0".encode(), usedforsecurity=False)
+    else:
+        hasher = hashlib.sha256()
+    size = 0
+    for chunk in _without_placeholder(iter(chunks), name):
+        size += len(chunk)
+        limits.FILE_SIZE.enforce(size, name)
+        if promise.size is not None and size > promise.size:
+            raise CheckFailedError(
+                f"{name} should have {promise.size:,} bytes, and has more.", hint
+            )
+        if promise.digest:
+            hasher.update(chunk)
+        yield chunk
+    if promise.size is not None and size != promise.size:
+        raise CheckFailedError(
+            f"{name} should have {promise.size:,} bytes, and has {size:,}.", hint
+        )
+    if promise.digest and hasher.hexdigest() != promise.digest:
+        raise CheckFailedError(
+            f"{name} should have the {promise.kind} {promise.digest}, "
+            f"and has {hasher.hexdigest()}.",
+            hint,
+        )
+
+
+def refuse_placeholder(head: bytes, name: str) -> None:
+    """Refuse what a failed clone or download leaves in a file's place, going by its first bytes."""
+    head = head[:HEAD_SIZE].removeprefix(b"\xef\xbb\xbf")
+    if _LFS_POINTER.match(head):
+        raise InputError(
+            f"{name} is a Git LFS pointer, not the data that it points to.",
+            "Run `git lfs pull` in the clone that it came from, or download the file itself.",
+        )
+    if _HTML.match(head):
+        raise InputError(
+            f"{name} is an HTML page, not data.",
+            "A sign-in form, a proxy or an error page took the file's place. "
+            "Get it again from its raw download link.",
+        )
+
+
+def _without_placeholder(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    head = b""
+    for chunk in chunks:
+        head += chunk
+        if len(head) >= HEAD_SIZE:
+            break
+    refuse_placeholder(head, name)
+    yield head
+    yield from chunks
