@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import NonNegativeInt, PositiveInt, StringConstraints
 
+from curate.core.progress import printable
 from curate.core.records import Digest, Record, TableName
 
 EXAMPLES = 10
@@ -26,7 +27,7 @@ class Line(Record):
     number: PositiveInt
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.number}"
+        return f"{printable(self.file)}:{self.number}"
 
 
 class Check(Record):
@@ -38,14 +39,14 @@ class Check(Record):
     """What should hold, in one line."""
     field: str | None = None
     count: NonNegativeInt | None = None
-    """The rows, lines or columns at fault. None if skipped, or about the table as a whole."""
+    """The rows, lines or columns at fault, where they were counted."""
     ids: tuple[str, ...] = ()
     lines: tuple[Line, ...] = ()
     why: str | None = None
     """Why it was skipped, or why it failed where a count does not tell."""
 
     def __str__(self) -> str:
-        parts = [f"{self.name}: {self.description}"]
+        parts = [f"{self.name} {self.status}. Expected: {self.description}"]
         if self.why:
             parts.append(self.why)
         if self.count:
