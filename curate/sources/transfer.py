@@ -26,7 +26,6 @@ PATIENCE = 20.0
 
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _PASSING_ERRORS = (httpx2.TimeoutException, httpx2.NetworkError, httpx2.RemoteProtocolError)
-_OFFLINE_HINT = "Check the network and any proxy, or import a local copy with --from."
 
 T = TypeVar("T")
 
@@ -34,7 +33,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Server:
     name: str
-    """For messages, such as `the Hub at huggingface.co`."""
+    """For messages. It ends with the host: `the Hub at huggingface.co`."""
     refusal: Callable[[httpx2.Response], CurateError]
     """Explains a status that no retry would change."""
 
@@ -115,7 +114,7 @@ class _Attempts:
             passing = isinstance(error, _PASSING_ERRORS) and not _is_about_tls(error)
             wait = 0
             if response is None:
-                failure = UnreachableError(f"Cannot reach {name}: {_cause(error)}.", _OFFLINE_HINT)
+                failure = _unreachable(name, error)
             elif passing := response.status_code in _PASSING_STATUSES:
                 wait = _wait_asked(response)
                 failure = _busy(name, response.status_code, wait)
@@ -148,6 +147,17 @@ def _busy(name: str, status: int, wait: int) -> UnreachableError:
         )
     return UnreachableError(
         f"The request to {name} failed with HTTP {status}.", f"Try again {when}."
+    )
+
+
+def _unreachable(name: str, error: Exception) -> UnreachableError:
+    # A firewall often lets the Hub through, and not the host that it sends downloads to.
+    if isinstance(error, httpx2.RequestError):
+        host = error.request.url.netloc.decode()
+        name = name if name.endswith(host) else f"{host}, to which {name} redirects"
+    return UnreachableError(
+        f"Cannot reach {name}: {_cause(error)}.",
+        "Check the network and any proxy, or import a local copy with --from.",
     )
 
 

@@ -5,6 +5,7 @@ The query and any password in a URL can be secrets, so they are sent and never s
 
 import ipaddress
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import PurePosixPath
@@ -41,7 +42,12 @@ def list_url(url: str, sha256: str, wanted: Mapping[str, Locator]) -> Listing:
     chunks = partial(_download, address, shown, sha256.lower())
     path = PurePosixPath(address.path)
     if path.name.lower().endswith(_ARCHIVES):
-        return list_archive(chunks(), shown, wanted, origin)
+        body = chunks()
+        try:
+            return list_archive(body, shown, wanted, origin)
+        except InputError:
+            deque(body, maxlen=0)  # if these are other bytes than were promised, say that instead
+            raise
     match = locate_file(path.name or address.host, path.parent.name, wanted)
     require_plain_name(match.name, shown)
     file = SourceFile(match.table, match.split, match.name, None, chunks)

@@ -220,6 +220,13 @@ def test_no_network(hub, monkeypatch):
         resolve(NAME)
 
 
+def test_a_blocked_download_host_is_named(hub, commit):
+    blocked = closed_port()
+    hub.fail(302, on="cdn", headers={"Location": f"{blocked}/file?signature={SIGNATURE}"})
+    with pytest.raises(UnreachableError, match=f"reach {blocked[7:]}, to which the Hub at"):
+        fetch()
+
+
 def test_offline_mode_and_a_wrong_endpoint_are_named(hub, commit, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(UnreachableError, match="HF_HUB_OFFLINE"):

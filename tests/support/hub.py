@@ -48,7 +48,10 @@ class Request:
 
 
 class StandInHub:
-    def __init__(self):
+    def __init__(self, tls=None):
+        """With `tls`, a server's SSL context, both ports speak HTTPS."""
+        self._tls = tls
+        self._scheme = "https" if tls else "http"
         self.repositories = {}
         self.renames = {}
         self.requests = []
@@ -75,8 +78,11 @@ class StandInHub:
         self._servers = [_Server(("127.0.0.1", 0), _Handler) for _ in ("hub", "cdn")]
         for server in self._servers:
             server.hub = self
+            server.url = f"{self._scheme}://127.0.0.1:{server.server_port}"
+            if self._tls:
+                server.socket = self._tls.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        self.url, self.cdn = (f"http://127.0.0.1:{s.server_port}" for s in self._servers)
+        self.url, self.cdn = (server.url for server in self._servers)
         self.environment = {"HF_ENDPOINT": self.url, "NO_PROXY": "127.0.0.1"}
         return self
 
@@ -142,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.token = self.headers.get("Authorization", "").removeprefix("Bearer ") or None
         matches = ((route, re.fullmatch(pattern, url.path)) for route, pattern in _ROUTES.items())
         route, match = next((found for found in matches if found[1]), ("unknown", None))
-        address = f"http://127.0.0.1:{self.server.server_port}{self.path}"
+        address = self.server.url + self.path
         hub.requests.append(Request(route, address, self.token, self.headers.get("Range")))
 
         for failure in hub._failures:
