@@ -4,7 +4,6 @@ It does not depend on the file's format or on a library's way of printing: a num
 two integers by exact IEEE 754 steps, and only integers are printed. docs/formats/ids.md defines it.
 """
 
-import json
 import math
 from collections.abc import Mapping
 from datetime import date, time, timedelta
@@ -12,20 +11,24 @@ from decimal import Decimal
 
 import polars as pl
 
+from curate.core.digests import canonical_json
+
 _BILLION = 10**9
-_FAST_BELOW = 2.0**62
+_FAST_BELOW = 9e9  # so that the billionths fit in 64 bits
 
 
 def canonical(cells: pl.Series) -> pl.Series:
     """The canonical text of each cell. An empty string is as missing as a null: both are null."""
     dtype = cells.dtype
+    if dtype == pl.Float64:
+        return _numbers(cells.fill_nan(None))
     if dtype.is_float() or dtype.is_decimal():
-        return _numbers(cells.cast(pl.Float64))
+        # By way of text, so that a narrow 0.1 stays 0.1, as it does in a declared column.
+        return canonical(cells.cast(pl.String).cast(pl.Float64))
     if dtype.is_integer() or dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.String)
-    if dtype.is_temporal() and dtype != pl.Date:
-        # Python's own types have a narrower range, and would lose the nanoseconds.
-        return _ticks(cells)
+    if isinstance(dtype, pl.Datetime):
+        return _moments(cells, zoned=dtype.time_zone is not None)
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Date):
         text = cells.cast(pl.String)
     else:
@@ -35,18 +38,23 @@ def canonical(cells: pl.Series) -> pl.Series:
 
 
 def _numbers(cells: pl.Series) -> pl.Series:
-    if not (cells.abs() < _FAST_BELOW).all():
+    """`_number` for a whole column at once."""
+    size = cells.abs().rechunk()
+    if not (size < _FAST_BELOW).all():
         texts = [None if cell is None else _number(cell) for cell in cells.to_list()]
         return pl.Series(cells.name, texts, pl.String)
-    size = cells.abs()
     floor = size.floor()
-    billionths = ((size - floor) * 1e9).round(mode="half_to_even").cast(pl.Int64)
-    whole = floor.cast(pl.Int64) + (billionths == _BILLION).cast(pl.Int64)
-    # The leading 1 keeps the zeros that follow the point.
-    decimals = (billionths % _BILLION + _BILLION).cast(pl.String).str.slice(1)
-    text = (whole.cast(pl.String) + "." + decimals).str.strip_chars_end("0").str.strip_suffix(".")
-    negative = (cells < 0) & (text != "0")
-    return ("-" + text).zip_with(negative, text).alias(cells.name) if negative.any() else text
+    fraction = ((size - floor) * 1e9).round(mode="half_to_even")
+    billionths = floor.cast(pl.Int64) * _BILLION + fraction.cast(pl.Int64)
+    whole, decimals = billionths // _BILLION, billionths % _BILLION
+    # The added 1 keeps the zeros that follow the point.
+    digits = (decimals + _BILLION).cast(pl.String).str.strip_chars_end("0").str.slice(1)
+    # Most columns hold fractions alone, and printing their zeros would take a third of the time.
+    text = ("0." if whole.max() == 0 else whole.cast(pl.String) + ".") + digits
+    if (decimals == 0).any():
+        text = text.str.strip_suffix(".")
+    negative = (cells < 0) & (billionths > 0)
+    return (("-" + text).zip_with(negative, text) if negative.any() else text).alias(cells.name)
 
 
 def _number(value: float) -> str:
@@ -58,34 +66,31 @@ def _number(value: float) -> str:
     return f"{sign}{whole}.{billionths:09}".rstrip("0").removesuffix(".")
 
 
-def _ticks(cells: pl.Series) -> pl.Series:
-    unit = getattr(cells.dtype, "time_unit", "ns")
-    nanoseconds = cells.to_physical().cast(pl.Int128) * {"ms": 10**6, "us": 10**3, "ns": 1}[unit]
-    return nanoseconds.cast(pl.String)
+def _moments(cells: pl.Series, *, zoned: bool) -> pl.Series:
+    text = (cells.dt.convert_time_zone("UTC") if zoned else cells).dt.to_string("%FT%T%.9f")
+    return text.str.strip_chars_end("0").str.strip_suffix(".") + ("Z" if zoned else "")
 
 
 def _rare(cell: object) -> str | None:
-    """Bytes, lists and objects, which no spec can declare but a file may hold."""
-    if cell is None:
-        return None
-    if isinstance(cell, bytes):
-        return cell.hex()
-    return json.dumps(_leaves(cell), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    """Lists, objects, bytes and the like, which no spec can declare but a file may hold."""
+    value = _with_text_leaves(cell)
+    return canonical_json(value).decode() if isinstance(value, list | dict) else value
 
 
-def _leaves(cell: object) -> object:
+def _with_text_leaves(cell: object) -> dict[str, object] | list[object] | str | None:
     if isinstance(cell, Mapping):
-        return {str(key): _leaves(value) for key, value in cell.items() if value is not None}
+        pairs = ((str(key), _with_text_leaves(value)) for key, value in cell.items())
+        return {key: value for key, value in pairs if value is not None}
     if isinstance(cell, list):
-        return [_leaves(value) for value in cell]
+        return [_with_text_leaves(value) for value in cell]
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, float | Decimal):
         return _number(float(cell))
-    if isinstance(cell, bytes):
-        return cell.hex()
-    if isinstance(cell, date | time):
-        return cell.isoformat()
     if isinstance(cell, timedelta):
         return _number(cell.total_seconds())
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    if isinstance(cell, bytes):
+        return cell.hex()
     return None if cell is None else str(cell)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from curate.core.errors import InputError
-from curate.core.tables.sheet import Sheet
+from curate.core.tables.sheet import POLARS_ERRORS, Sheet
 from curate.releases.canonical import canonical
 from curate.releases.columns import SPLIT, Column
 from curate.releases.spec import TableSpec
@@ -41,33 +41,30 @@ def read_cells(
                 wrong[name] = mask
     for name, column in table.columns.items():
         if column.derived_from == SPLIT and split is not None:
-            derived = derive(pl.Series([split]), name, column).new_from_index(0, len(sheet.frame))
+            derived = _derive(pl.Series([split]), name, column).new_from_index(0, len(sheet.frame))
         elif column.derived_from == SPLIT and name in sheet.frame:
             derived = sheet.frame[name]  # rows that were handed out carry it
         elif column.derived_from in texts:
-            derived = derive(texts[column.derived_from], name, column)
+            derived = _derive(texts[column.derived_from], name, column)
         else:
             continue
         values[name] = texts[name] = canonical(derived)
     return Cells(pl.DataFrame(values), pl.DataFrame(texts), wrong)
 
 
-def derive(source: pl.Series, name: str, column: Column) -> pl.Series:
-    """A derived column. Where the pattern does not match, it takes the whole of the source."""
+def check_pattern(name: str, column: Column) -> None:
+    """Refuse a pattern that cannot be used. A spec alone does not, since an audit runs none."""
     if column.pattern is None:
-        return source.alias(name)
+        return
     try:
-        # Polars matches with Rust's regex crate, whose time is linear in the text.
-        has_group = bool(source.clear().str.extract_groups(column.pattern).struct.fields)
-        found = source.str.extract(column.pattern, 1)
-    except pl.exceptions.PolarsError:
-        has_group = False
-    if not has_group:
+        groups = pl.Series([""]).str.extract_groups(column.pattern).struct.fields
+    except POLARS_ERRORS:
+        groups = []
+    if not groups:
         raise InputError(
             f"The pattern of the column {name} is not a regular expression with a group.",
             "Put the part to take in (...). There are no look-arounds or back-references.",
         )
-    return found.fill_null(source).alias(name)
 
 
 def unwrap(text: pl.Series) -> pl.Series:
@@ -76,11 +73,19 @@ def unwrap(text: pl.Series) -> pl.Series:
     return text.str.slice(2).str.head(-1).zip_with(wrapped, text) if wrapped.any() else text
 
 
+def _derive(source: pl.Series, name: str, column: Column) -> pl.Series:
+    """Where the pattern does not match, the whole source is taken, to be judged as it is."""
+    check_pattern(name, column)
+    # Polars matches with Rust's regex crate, whose time is linear in the text.
+    return source.str.extract(column.pattern, 1).fill_null(source) if column.pattern else source
+
+
 def _typed(
     sheet: Sheet, name: str, column: Column
 ) -> tuple[pl.Series, pl.Series, pl.Series | None]:
     """A column's values, their canonical text, and a mask of the wrong cells if it has any."""
-    raw = sheet.frame[name]
+    # Renamed, since an undeclared column's name could be one that Polars reads as a pattern.
+    raw = sheet.frame.get_column(name).alias("cell")
     if column.type == "any":
         return raw, canonical(raw), None
     if column.type == "string":

@@ -14,7 +14,9 @@ from pydantic import (
     BeforeValidator,
     Field,
     StringConstraints,
+    ValidationError,
     WrapSerializer,
+    WrapValidator,
     model_validator,
 )
 
@@ -28,10 +30,31 @@ SPLIT = "$split"
 
 Kind = Literal["string", "integer", "number", "boolean", "any"]
 Quirk = Literal["bytes-wrapper", "final-quotes", "mixed-case"]
-Line = Annotated[str, StringConstraints(pattern=r"^[^\p{Cc}\p{Cf}\p{Zl}\p{Zp}]+$", max_length=200)]
+
+
+def described(expected: str) -> WrapValidator:
+    """Report a string that breaks its constraints in words, rather than by their pattern."""
+
+    def validate(value: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            # YAML makes numbers of the labels 0 and 1.
+            return check(str(value) if type(value) is int else value)
+        except ValidationError:
+            quotes = "" if isinstance(value, str) else ", in quotes"
+            raise ValueError(f"expected {expected}{quotes}") from None
+
+    return WrapValidator(validate)
+
+
+Line = Annotated[
+    str,
+    StringConstraints(pattern=r"^[^\p{Cc}\p{Cf}\p{Zl}\p{Zp}]+$", max_length=200),
+    described("1 to 200 printable characters"),
+]
 Word = Annotated[
     str,
     StringConstraints(pattern=r"^[\p{L}\p{N}][\p{L}\p{M}\p{N} _+./&'()-]*$", max_length=64),
+    described("a letter or digit, then at most 63 letters, digits, spaces or _+./&'()-"),
 ]
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)

@@ -4,6 +4,7 @@ Nulls behave as in SQL, and a division by zero gives null. Arithmetic is rounded
 before it is compared, like the catalog's own numbers, so that `0.1 + 0.2 = 0.3`.
 """
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 
@@ -41,11 +42,8 @@ def compile_tree(node: Node) -> pl.Expr:
         return column.cast(pl.Float64) if node.type == "number" else column
     operands = [compile_tree(operand) for operand in node.operands]
     if node.op in _ARITHMETIC:
-        return (
-            _ARITHMETIC[node.op](*operands)
-            .replace([float("inf"), float("-inf")], None)
-            .fill_nan(None)
-        )
+        # `fill_nan` would repeat the expression, and so double it at each level.
+        return _ARITHMETIC[node.op](*operands).replace([math.inf, -math.inf, math.nan], None)
     if node.op == "AND":
         return pl.all_horizontal(operands)
     if node.op == "OR":

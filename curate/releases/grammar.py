@@ -27,6 +27,8 @@ _TOKEN = re.compile(
       | (?P<unknown>\S)""",
     re.VERBOSE | re.ASCII,
 )
+# Expressions are printed and stored, so none may hold what steers a terminal or cannot be encoded.
+_HIDDEN = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _KEYWORDS = frozenset({"AND", "OR", "NOT", "IN", "IS", "NULL", "TRUE", "FALSE"})
 _SYNONYMS = {"<>": "!=", "==": "="}
 _TYPES: dict[str, Type] = {"integer": "number", "number": "number", "boolean": "condition"}
@@ -64,6 +66,8 @@ def parse(sql: str, columns: Mapping[str, Column]) -> Node:
     """The tree of a condition over `columns`, which are keyed by their names in the catalog."""
     if len(sql) > limits.EXPRESSION_LENGTH.most:
         _refuse(f"it is longer than {limits.EXPRESSION_LENGTH} characters", "Shorten it.")
+    if hidden := _HIDDEN.search(sql):
+        _refuse(f"character {hidden.end()} is a control character", "Remove it.")
     parser = _Parser(sql, columns)
     tree = parser.disjunction()
     parser.expect("end", "an operator or the end")

@@ -41,7 +41,7 @@ def identify(
     sheet = Sheet(name=table, format="jsonl", frame=frame, lines=lines, broken=())
     cells = read_cells(table_spec, sheet, None, undeclared).canonical
     if not set(covered_columns(table_spec)) <= set(cells.columns):
-        return base_ids(spec, table, cells).to_frame()
+        return _base_ids(spec, table, _key(table_spec, cells)).to_frame()
     return identities(spec, table, cells)
 
 
@@ -59,30 +59,12 @@ def covered_columns(table: TableSpec) -> list[str]:
 
 def identities(spec: Spec, table: str, cells: pl.DataFrame) -> pl.DataFrame:
     """The `id`, before any repeat suffix, and the `digest` of rows of canonical text."""
-    declared = spec.tables[table].columns
-    redundant = set(declared) - set(covered_columns(spec.tables[table]))
-    fields = [
-        pl.concat_str(pl.lit(_counted(name)), _counted_cell(pl.nth(index)))
-        for index, name in sorted(enumerate(cells.columns), key=lambda entry: entry[1])
-        if name not in redundant
-    ]
-    digests = _hash(cells, "curate/row/1\n", fields).alias("digest")
-    keyed = cells if spec.tables[table].key else digests.to_frame()
-    return pl.DataFrame([base_ids(spec, table, keyed), digests])
-
-
-def base_ids(spec: Spec, table: str, cells: pl.DataFrame) -> pl.Series:
-    """IDs from canonical text. A table without a key gives its rows' digests as the one column."""
     table_spec = spec.tables[table]
-    key = [] if table_spec.key else [pl.nth(0)]
-    for name in table_spec.key:
-        cell = pl.nth(cells.get_column_index(name)).fill_null("")
-        quoted = "final-quotes" in table_spec.columns[name].quirks
-        key.append(cell.str.strip_chars_end("'\"") if quoted else cell)
-    head = f"curate/id/1\n{_counted(spec.name)}{_counted(table)}"
-    hashes = _hash(cells, head, [_counted_cell(cell) for cell in key])
-    # The letter keeps spreadsheets from reading an ID as a number.
-    return ("p" + hashes.str.head(_ID_DIGITS)).alias("id")
+    redundant = set(table_spec.columns) - set(covered_columns(table_spec))
+    fields = [(_counted(name), cells[name]) for name in sorted(set(cells.columns) - redundant)]
+    digests = _hash("curate/row/1\n", fields).alias("digest")
+    key = _key(table_spec, cells) or [digests]
+    return pl.DataFrame([_base_ids(spec, table, key), digests])
 
 
 def number_repeats(identified: pl.DataFrame) -> pl.Series:
@@ -106,19 +88,38 @@ def table_digest(row_digests: pl.Series) -> str:
     return sha256(f"curate/table/1\n{lines}".encode())
 
 
+def _key(table: TableSpec, cells: pl.DataFrame) -> list[pl.Series]:
+    key = []
+    for name in table.key:
+        text = cells[name].fill_null("")
+        quoted = "final-quotes" in table.columns[name].quirks
+        key.append(text.str.strip_chars_end("'\"") if quoted else text)
+    return key
+
+
+def _base_ids(spec: Spec, table: str, key: Sequence[pl.Series]) -> pl.Series:
+    head = f"curate/id/1\n{_counted(spec.name)}{_counted(table)}"
+    hashes = _hash(head, [("", text) for text in key])
+    # The letter keeps spreadsheets from reading an ID as a number.
+    return ("p" + hashes.str.head(_ID_DIGITS)).alias("id")
+
+
 def _counted(text: str) -> str:
     return f"{len(text.encode())}:{text}"
 
 
-def _counted_cell(cell: pl.Expr) -> pl.Expr:
-    return pl.concat_str(cell.str.len_bytes().cast(pl.String), pl.lit(":"), cell)
-
-
-def _hash(cells: pl.DataFrame, head: str, fields: Sequence[pl.Expr]) -> pl.Series:
-    """SHA-256 of `head` and each row's fields that are not null, a batch of rows at a time."""
-    message = pl.concat_str(pl.lit(head), *fields, ignore_nulls=True).cast(pl.Binary)
+def _hash(head: str, fields: Sequence[tuple[str, pl.Series]]) -> pl.Series:
+    """Per row, the SHA-256 of `head`, then of each field that is not null: label, counted text."""
+    pieces = []
+    for label, cells in fields:
+        text = cells.alias("cell").rechunk()
+        sizes = text.str.len_bytes()
+        prefixes = {size: f"{label}{size}:" for size in sizes.drop_nulls().unique()}
+        pieces += [sizes.replace_strict(prefixes, default=None, return_dtype=pl.String), text]
+    frame = pl.DataFrame({str(index): piece for index, piece in enumerate(pieces)})
+    message = pl.concat_str(pl.lit(head), pl.all(), ignore_nulls=True).cast(pl.Binary)
     hashes = pl.Series(dtype=pl.String)
-    for batch in cells.iter_slices(_BATCH_ROWS):
+    for batch in frame.iter_slices(_BATCH_ROWS):  # so that the text is never in memory twice
         rows = batch.select(message).to_series().to_list()
         hashes.append(pl.Series([hashlib.sha256(row).hexdigest() for row in rows]))
     return hashes.rechunk()

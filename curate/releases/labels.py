@@ -1,9 +1,11 @@
 """Label rules, applied to a catalog.
 
 Missing is never benign. A row is `unscored` if a column that the rule reads is null or holds a
-value outside its vocabulary, unless the rule itself tests that column with IS NULL. So is a row
-that meets none of the rule's conditions, or several.
+value outside its vocabulary. The one exception is a row that meets a condition of a rule that
+tests the null column with IS NULL. A row that meets no condition, or several, is `unscored` too.
 """
+
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -43,36 +45,46 @@ def conditions_met(catalog: Catalog, rule: str | None = None) -> pl.DataFrame:
             f"{catalog.dataset}'s table {catalog.table} has no label rule.", "Use a table that has."
         )
     trees = _trees(table, name)
-    scored = _scored(table, trees)
-    flags = {label: scored & compile_tree(tree) for label, tree in trees.items()}
-    # Not knowing whether a row is toxic does not make it benign, so nulls are filled only after.
-    flags.setdefault("benign", scored & ~pl.any_horizontal(*flags.values()))
-    flags["unscored"] = ~scored
-    named = [flags.get(label, pl.lit(False)).fill_null(False).alias(label) for label in LABELS]
-    return catalog.frame.select(named)
+    inputs = _columns(trees.values())
+    nodes = (node for tree in trees.values() for node in tree.walk())
+    tested = set(_columns(node for node in nodes if node.op == "IS NULL"))
+    eligible = _sound(table, inputs, may_be_null=tested)
+    met = catalog.frame.select(
+        _sound(table, inputs, may_be_null=set()).alias("complete"),
+        *((eligible & compile_tree(tree)).alias(label) for label, tree in trees.items()),
+    )
+    some = pl.any_horizontal(*trees)
+    flags = {
+        "ambiguous": pl.lit(False),
+        # Where a condition is null, as after a division by zero, this is null too and so not set.
+        "benign": pl.col("complete") & ~some,
+        "unscored": ~pl.col("complete") & ~some.fill_null(False),
+    } | {label: pl.col(label) for label in trees}
+    return met.select(flags[label].fill_null(False).alias(label) for label in LABELS)
 
 
 def rule_inputs(table: TableSpec, rule: str) -> list[str]:
     """The catalog columns that a rule reads."""
-    nodes = (node for tree in _trees(table, rule).values() for node in tree.walk())
-    return list(dict.fromkeys(str(node.value) for node in nodes if node.op == "column"))
+    return _columns(_trees(table, rule).values())
 
 
 def _trees(table: TableSpec, rule: str) -> dict[str, Node]:
-    conditions = table.rules[rule].conditions
-    return {label: parse(sql, table.catalog_columns) for label, sql in conditions.items()}
+    columns = table.catalog_columns
+    return {label: parse(sql, columns) for label, sql in table.rules[rule].conditions.items()}
 
 
-def _scored(table: TableSpec, trees: dict[str, Node]) -> pl.Expr:
-    nodes = [node for tree in trees.values() for node in tree.walk()]
-    tested = {
-        n.value for node in nodes if node.op == "IS NULL" for n in node.walk() if n.op == "column"
-    }
+def _columns(trees: Iterable[Node]) -> list[str]:
+    nodes = (node for tree in trees for node in tree.walk())
+    return list(dict.fromkeys(str(node.value) for node in nodes if node.op == "column"))
+
+
+def _sound(table: TableSpec, inputs: list[str], may_be_null: set[str]) -> pl.Expr:
+    columns = table.catalog_columns
     # Starting from a column gives even a rule of literals one flag per row.
-    sound = [pl.col("position").is_not_null()]
-    for name in {str(node.value) for node in nodes if node.op == "column"}:
-        if name not in tested:
-            sound.append(pl.col(name).is_not_null())
-        if (values := table.catalog_columns[name].values) and OTHER not in values:
-            sound.append(pl.col(name).ne_missing(OTHER))
-    return pl.all_horizontal(sound)
+    checks = [pl.col("position").is_not_null()]
+    for name in inputs:
+        if name not in may_be_null:
+            checks.append(pl.col(name).is_not_null())
+        if columns[name].values and OTHER not in columns[name].values:
+            checks.append(pl.col(name).ne_missing(OTHER))
+    return pl.all_horizontal(checks)

@@ -6,7 +6,6 @@ catalog can hold free text. docs/formats/spec.md describes the fields.
 """
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -69,7 +68,7 @@ class Scale(Record):
 
 class TableSpec(Record):
     description: Prose = ""
-    files: Locator = Locator()
+    files: Locator = Locator(config="default")
     optional: bool = False
     """Fetched only when asked for."""
     columns: Ordered[Line, Column] = Field(min_length=1, max_length=limits.COLUMNS.most)
@@ -104,23 +103,23 @@ class TableSpec(Record):
     def _first_by_default(cls, name: str | None, info: ValidationInfo) -> str | None:
         return name or next(iter(info.data.get("rules", ())), None)
 
-    @cached_property
+    @property
     def upstream_columns(self) -> dict[str, Column]:
         """The columns that the files have: all but the derived ones."""
         return {name: column for name, column in self.columns.items() if not column.derived_from}
 
-    @cached_property
+    @property
     def catalog_sources(self) -> dict[str, str]:
         """The catalog's columns after the fixed ones, each with the column that it comes from."""
         group = {"group": self.group} if self.group else {}
         return group | {plain_name(name): name for name in self.catalog}
 
-    @cached_property
+    @property
     def catalog_columns(self) -> dict[str, Column]:
         """The columns that an expression can use, by their names in the catalog."""
         return {plain: self.columns[name] for plain, name in self.catalog_sources.items()}
 
-    @cached_property
+    @property
     def text_columns(self) -> tuple[str, ...]:
         texts = (self.input, *self.texts.values())
         return tuple(dict.fromkeys(name for text in texts for name in text.columns))
@@ -138,11 +137,7 @@ class TableSpec(Record):
     def _coherent(self) -> Self:
         _check_columns(self)
         _check_catalog(self)
-        if self.default_rule is not None:
-            _require_among("default_rule", [self.default_rule], self.rules, "rules")
-        for name, rule in self.rules.items():
-            for sql in rule.conditions.values():
-                _check_expression(f"rule {name}", sql, self)
+        _check_rules(self)
         return self
 
 
@@ -182,6 +177,9 @@ def _check_columns(table: TableSpec) -> None:
     upstream = table.upstream_columns
     if reserved := {ID_COLUMN, SPLIT} & set(table.columns):
         raise ValueError(f"no column can be named {min(reserved)}")
+    # Data frame libraries would take such a name for a pattern that selects columns.
+    if any(name == "*" or name.startswith("^") for name in table.columns):
+        raise ValueError("no column can be named * or start with ^")
     if both := set(table.ignore) & set(table.columns):
         raise ValueError(f"{min(both)} is both a column and ignored")
     if len(set(table.key)) < len(table.key):
@@ -206,6 +204,8 @@ def _check_catalog(table: TableSpec) -> None:
     taken = {*FIXED_COLUMNS, "group"}
     for name in table.catalog:
         column, plain = table.columns[name], plain_name(name)
+        if name == table.group and plain == "group":
+            continue
         if column.type in ("string", "any") and not column.values:
             raise ValueError(
                 f"the catalog cannot hold {name}, which could be free text; "
@@ -222,18 +222,29 @@ def _check_catalog(table: TableSpec) -> None:
             raise ValueError("toxicity needs low below high")
 
 
+def _check_rules(table: TableSpec) -> None:
+    if table.default_rule is not None:
+        _require_among("default_rule", [table.default_rule], table.rules, "rules")
+    conditions = [(name, sql) for name, r in table.rules.items() for sql in r.conditions.values()]
+    if sum(len(sql) for _, sql in conditions) > limits.RULES_LENGTH.most:
+        raise ValueError(f"the rules have more than {limits.RULES_LENGTH} characters in all")
+    columns = table.catalog_columns
+    for name, sql in conditions:
+        _check_expression(f"rule {name}", sql, columns)
+
+
 def _check_count(count: KnownCount, tables: Mapping[str, TableSpec]) -> None:
     _require_among("a known count", count.tables, tables, "tables")
     for name in count.tables:
         if count.rule:
             _require_among("a known count", [count.rule], tables[name].rules, f"rules of {name}")
         if count.where is not None:
-            _check_expression("a known count", count.where, tables[name])
+            _check_expression("a known count", count.where, tables[name].catalog_columns)
 
 
-def _check_expression(owner: str, sql: str, table: TableSpec) -> None:
+def _check_expression(owner: str, sql: str, columns: Mapping[str, Column]) -> None:
     try:
-        grammar.parse(sql, table.catalog_columns)
+        grammar.parse(sql, columns)
     except InputError as error:
         raise ValueError(f"{owner}: {error}".removesuffix(".")) from None
 

@@ -19,9 +19,15 @@ def builtin_spec(name: str) -> Spec:
             f"No built-in dataset is named {printable(name)}.",
             f"Choose {' or '.join(BUILTIN)}, or give a spec file.",
         )
-    return read_spec(Path(__file__).with_name("specs") / f"{name}.yaml")
+    return read_record(Spec, Path(__file__).with_name("specs") / f"{name}.yaml")
 
 
 def read_spec(path: StrPath) -> Spec:
     """Read a spec from YAML or JSON."""
-    return read_record(Spec, path, hint="Correct it; docs/formats/spec.md describes the fields.")
+    from curate.releases.cells import check_pattern  # brings Polars with it
+
+    spec = read_record(Spec, path, hint="Correct it; docs/formats/spec.md describes the fields.")
+    for table in spec.tables.values():
+        for name, column in table.columns.items():
+            check_pattern(name, column)
+    return spec

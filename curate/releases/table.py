@@ -14,12 +14,12 @@ from curate.core.errors import InputError
 from curate.core.progress import printable
 from curate.core.provenance import ReleaseFile
 from curate.core.tables.read import read_sheet
-from curate.core.tables.sheet import Sheet
+from curate.core.tables.sheet import POLARS_ERRORS, Sheet, enforce_shape
 from curate.core.text import decode
 from curate.releases import ids
 from curate.releases.canonical import canonical
 from curate.releases.catalog import Catalog, catalog_schema
-from curate.releases.cells import DTYPES, read_cells
+from curate.releases.cells import Cells, read_cells
 from curate.releases.columns import OTHER, Column
 from curate.releases.spec import ID_COLUMN, Spec, TableSpec
 
@@ -66,7 +66,9 @@ class Table:
             )
         redundant = {*table.columns, ID_COLUMN} - set(ids.covered_columns(table))
         columns = {
-            c.name: c.gather(found["position"]) for c in self.rows if c.name not in redundant
+            c.name: c.alias("cell").gather(found["position"])
+            for c in self.rows
+            if c.name not in redundant
         }
         shaped = _nest(columns) if table.nested else columns
         return pl.DataFrame(shaped | {ID_COLUMN: found["id"]})
@@ -92,7 +94,6 @@ def read_table(spec: Spec, table: str, files: Sequence[tuple[ReleaseFile, bytes]
         raise InputError(f"The release has no file of the table {table}.", "Ingest it with one.")
     in_order = sorted(files, key=lambda entry: entry[0].split)
     parts = [_read_part(spec, table, file, data) for file, data in in_order]
-    limits.ROWS.enforce(sum(len(part.rows) for part in parts), f"The table {table}")
     rows = _stack([part.rows for part in parts], table_spec)
     frame = pl.concat(part.catalog for part in parts)
     frame = frame.with_columns(ids.number_repeats(frame), position=pl.int_range(pl.len()))
@@ -110,39 +111,55 @@ def _read_part(spec: Spec, table: str, file: ReleaseFile, data: bytes) -> _Part:
     table_spec = spec.tables[table]
     sheet = _read_sheet(table_spec, file.name, data)
     header = sheet.frame.columns
-    upstream = table_spec.upstream_columns
-    needed = ids.identifying_columns(table_spec) if table_spec.key else []
-    if lacking := [name for name in needed if name in upstream and name not in header]:
-        raise InputError(
-            f"{printable(file.name)} lacks {', '.join(lacking)}, which the key of {spec.name}'s "
-            f"table {table} needs.",
-            "Check that it is a file of that table, and that it has a header.",
+    _require_usable(table_spec, header, printable(file.name))
+    try:
+        cells = read_cells(
+            table_spec, _completed(table_spec, sheet), file.split, _extra(table_spec, header)
         )
-    if clash := [name for name in header if name in table_spec.columns and name not in upstream]:
+    except (*POLARS_ERRORS, OverflowError, ValueError):  # such as a date in the year 300,000
         raise InputError(
-            f"{printable(file.name)} has a column {clash[0]}, which the spec derives itself.",
-            "Give the derived column another name, or drop derived_from.",
-        )
-    absent = [pl.Series(name).extend_constant(None, len(sheet.frame)) for name in upstream]
-    whole = sheet.frame.hstack([c.cast(pl.String) for c in absent if c.name not in header])
-    cells = read_cells(
-        table_spec, replace(sheet, frame=whole), file.split, _extra(table_spec, header)
-    )
+            f"{printable(file.name)} holds values that cannot be written as text.",
+            "Save its columns of dates, lists or objects as strings.",
+        ) from None
     catalog = ids.identities(spec, table, cells.canonical).hstack(
         [
-            _in_catalog(cells.values[name], cells.canonical[name], table_spec.columns[name]).alias(
-                plain
-            )
+            _in_catalog(cells, name, table_spec.columns[name]).alias(plain)
             for plain, name in table_spec.catalog_sources.items()
         ]
     )
     return _Part(file.name, cells.values, catalog, sheet.lines, sheet.broken, header, cells.wrong)
 
 
+def _require_usable(table: TableSpec, header: Sequence[str], file: str) -> None:
+    upstream = table.upstream_columns
+    needed = ids.identifying_columns(table) if table.key else []
+    if lacking := [name for name in needed if name in upstream and name not in header]:
+        raise InputError(
+            f"{file} has no column {' or '.join(lacking)}, which the table's key needs.",
+            "Check that it is a file of this table, and that it has a header.",
+        )
+    if clash := [name for name in header if name in table.columns and name not in upstream]:
+        raise InputError(
+            f"{file} has a column {clash[0]}, which the spec derives itself.",
+            "Give the derived column another name, or drop derived_from.",
+        )
+
+
+def _completed(table: TableSpec, sheet: Sheet) -> Sheet:
+    """The sheet, with an empty column for each declared one that it lacks."""
+    absent = [name for name in table.upstream_columns if name not in sheet.frame]
+    enforce_shape(sheet.frame.height, sheet.frame.width + len(absent), printable(sheet.name))
+    empty = [pl.Series(name, dtype=pl.String).clear(sheet.frame.height) for name in absent]
+    return replace(sheet, frame=sheet.frame.hstack(empty))
+
+
 def _read_sheet(table: TableSpec, name: str, data: bytes) -> Sheet:
     first, *others = table.upstream_columns
     if not others and name.lower().endswith(".txt"):
-        lines = pl.Series(first, decode(data, name).split("\n"))
+        text = decode(data, name)
+        limits.ROWS.enforce(text.count("\n"), name)
+        lines = pl.Series(first, text.split("\n"))
+        limits.LINE_SIZE.enforce(lines.str.len_bytes().sort()[-1], name)
         filled = lines.str.strip_chars(" \t") != ""
         frame = lines.filter(filled).to_frame()
         return Sheet(name=name, format="csv", frame=frame, lines=filled.arg_true() + 1, broken=())
@@ -156,14 +173,15 @@ def _extra(table: TableSpec, header: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in header if name not in table.columns and name not in table.ignore)
 
 
-def _in_catalog(values: pl.Series, text: pl.Series, column: Column) -> pl.Series:
+def _in_catalog(cells: Cells, name: str, column: Column) -> pl.Series:
+    values, text = cells.values[name], cells.canonical[name]
     if column.values:
         words = {cell: column.word(cell) or OTHER for cell in text.drop_nulls().unique()}
         return text.replace(words) if words else text
     if column.type == "number":
         # Rounded as in the catalog's file, so that rules give the same labels on both.
         return text.zip_with(values.is_not_null(), text.clear(len(text))).cast(pl.Float64)
-    return values.cast(DTYPES[column.type])
+    return values
 
 
 def _stack(frames: Sequence[pl.DataFrame], table: TableSpec) -> pl.DataFrame:
@@ -172,9 +190,11 @@ def _stack(frames: Sequence[pl.DataFrame], table: TableSpec) -> pl.DataFrame:
     for frame in frames:
         for name, dtype in frame.schema.items():
             dtypes.setdefault(name, set()).add(dtype)
-    limits.COLUMNS.enforce(len(dtypes), "The table")
+    enforce_shape(sum(map(len, frames)), len(dtypes), "The table")
     alike = (
-        pl.DataFrame({c.name: canonical(c) if len(dtypes[c.name]) > 1 else c for c in frame})
+        pl.DataFrame(
+            {c.name: canonical(c.alias("cell")) if len(dtypes[c.name]) > 1 else c for c in frame}
+        )
         for frame in frames
     )
     stacked = pl.concat(alike, how="diagonal")

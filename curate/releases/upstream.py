@@ -8,13 +8,19 @@ from pydantic import Field, NonNegativeInt, StringConstraints, model_validator
 from curate.core import limits
 from curate.core.provenance import Commit, ReleaseFile
 from curate.core.records import NAME, Digest, Name, Record, TableName
+from curate.releases.columns import described
 
 Label = Literal["toxic", "benign", "ambiguous", "unscored"]
 Prose = Annotated[
     str,
     StringConstraints(strip_whitespace=True, pattern=r"^([^\p{Cc}\p{Cf}]|\n)*$", max_length=4000),
+    described("at most 4,000 printable characters"),
 ]
-Url = Annotated[str, StringConstraints(pattern=r"^https?://[!-~]+$", max_length=2000)]
+Url = Annotated[
+    str,
+    StringConstraints(pattern=r"^https?://[!-~]+$", max_length=2000),
+    described("a URL that starts with https:// and has no spaces"),
+]
 
 
 class Terms(Record):
@@ -53,8 +59,8 @@ class KnownCount(Record):
 class Known(Record):
     """Facts about one upstream commit. They say nothing about any other."""
 
-    files: tuple[KnownFile, ...] = Field((), max_length=limits.VOCABULARY.most)
-    counts: tuple[KnownCount, ...] = Field((), max_length=limits.SPEC_ENTRIES.most)
+    files: tuple[KnownFile, ...] = ()
+    counts: tuple[KnownCount, ...] = ()
 
 
 class Source(Record):
@@ -74,6 +80,9 @@ class Source(Record):
             raise ValueError("url and sha256 go together")
         if (self.commit or self.known) and not self.repository:
             raise ValueError("a commit needs its repository")
+        counts = (count for known in self.known.values() for count in known.counts)
+        if sum(len(count.tables) for count in counts) > limits.KNOWN_COUNTS.most:
+            raise ValueError(f"there are more than {limits.KNOWN_COUNTS} known counts")
         return self
 
     def matching_commit(self, files: Iterable[ReleaseFile]) -> str | None:
