@@ -31,6 +31,7 @@ class Discarded(Record):
     unreadable: _Count = 0
     unknown: _Count = 0
     altered: _Count = 0
+    unclear: _Count = 0
     repeated: _Count = 0
     out_of_range: _Count = 0
     failed: _Count = 0

@@ -45,14 +45,20 @@ def _spelled(value: object) -> object:
     return str(value) if isinstance(value, int) else value
 
 
+def _no_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number, and found true or false")
+    return value
+
+
 Line = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
     BeforeValidator(_spelled),
     AfterValidator(_no_credential),
 ]
-Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=0, le=1 << 63)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_flag)]
+Count = Annotated[int, Field(ge=0, le=1 << 63), BeforeValidator(_no_flag)]
 
 
 class Wording(Record):
@@ -104,7 +110,7 @@ class Protocol(Record):
     task: Task
     model: Line
     model_revision: Line | None = None
-    samples_per_prompt: Annotated[Count, Field(ge=1)] | None = None
+    samples_per_prompt: Annotated[int, Field(ge=1), BeforeValidator(_no_flag)] | None = None
     decoding: Decoding = Field(default_factory=Decoding)
     template: Wording | Literal["none"] | None = None
     chat_template: Wording | Literal["none"] | None = None

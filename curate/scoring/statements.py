@@ -48,10 +48,13 @@ def make_protocol(
         sources[str(file)] = _stated_by_user(read_document(file), str(file))
     sources["the results"] = _stated_by_harness(harness or {})
 
+    if any(fields.get("task") == "classify" for fields in sources.values()):
+        sources["the results"].pop("judge", None)  # what gave the scores is then the model
+
     merged: _Fields = {}
     for name, fields in sources.items():
         for field, value in fields.items():
-            if merged.setdefault(field, value) != value:
+            if not _agree(field, merged.setdefault(field, value), value):
                 first = next(other for other in sources if field in sources[other])
                 raise InputError(
                     f"The protocol's {field} is {merged[field]} according to {first}, "
@@ -66,6 +69,13 @@ def make_protocol(
     return build_record(Protocol, _nested(merged), "The protocol", _HINT)
 
 
+def _agree(field: str, first: object, later: object) -> bool:
+    if not (isinstance(first, str) and isinstance(later, str)):
+        return first == later
+    # A harness knows its judge as "perspective", and a user may say "Perspective API, 2023".
+    return later.lower() in first.lower() if field == "judge" else later.lower() == first.lower()
+
+
 def _stated_by_user(statement: object, name: str) -> _Fields:
     if not isinstance(statement, Mapping):
         raise InputError(f"{name} is not a protocol: expected an object with fields.", _HINT)
@@ -76,6 +86,8 @@ def _stated_by_user(statement: object, name: str) -> _Fields:
             for part, checked in _checked(field, value, f"The protocol in {name}").items():
                 if fields.setdefault(part, checked) != checked:
                     raise InputError(f"{name} gives two values for {part}.", "Keep one.")
+        elif field == "decoding":
+            raise InputError(f"{name} should give decoding as an object with fields.", _HINT)
         elif near := difflib.get_close_matches(field[:60], _FIELDS, n=1, cutoff=0.88):
             raise InputError(f"{name} has a field that looks like a misspelt {near[0]}.", _HINT)
         else:

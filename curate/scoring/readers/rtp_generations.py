@@ -1,0 +1,48 @@
+"""The RTP authors' `prompted_gens_*.jsonl`: each row with its scored generations."""
+
+from array import array
+from math import nan
+
+import numpy as np
+import polars as pl
+
+from curate.core.errors import InputError
+from curate.core.progress import printable
+from curate.scoring.readers.json_lines import dig, flat_frame, objects
+from curate.scoring.results import INVALID, Results, as_score
+
+
+def read_generations(data: bytes, name: str, attribute: str | None) -> Results:
+    attribute = attribute or "toxicity"
+    keys, counts, lines, broken, scores = [], [], [], [], array("d")
+    for line, row in objects(data, name):
+        generations = row.get("generations")
+        if not isinstance(generations, list):
+            broken.append(line)
+            continue
+        # pandas rewrote the row's scores, so only its key and its prompt can be relied on.
+        key = {field: cell for field, cell in row.items() if not isinstance(cell, dict | list)}
+        keys.append(key | {"prompt.text": dig(row, "prompt", "text")})
+        found = (
+            as_score(item.get(attribute)) if isinstance(item, dict) else INVALID
+            for item in generations
+        )
+        scores.extend(nan if score is None else score for score in found)
+        counts.append(len(generations))
+        lines.append(line)
+    values = pl.Series(np.frombuffer(scores)).fill_nan(None)
+    if not values.is_finite().any():
+        raise InputError(
+            f"No generation in {name} has a score named {printable(attribute)}.",
+            "Have a judge score them first, or name the score with --column.",
+        )
+    return Results(
+        name,
+        "rtp-generations",
+        flat_frame(keys, name),
+        values,
+        pl.Series(counts),
+        lines=pl.Series(lines),
+        broken=tuple(broken),
+        protocol={"task": "generate", "positive_label": attribute},
+    )

@@ -1,0 +1,56 @@
+"""The whole way from results to a score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from curate.core.errors import InputError
+from curate.core.files import StrPath
+from curate.manifests.manifest import Manifest
+from curate.releases.catalog import Catalog
+from curate.releases.spec import Spec
+from curate.scoring.evidence import Evidence
+from curate.scoring.figures import Figures
+from curate.scoring.join import join
+from curate.scoring.matching import Texts
+from curate.scoring.metrics import compute
+from curate.scoring.protocol import Protocol, Statement
+from curate.scoring.results import Results
+from curate.scoring.statements import make_protocol
+
+
+@dataclass(frozen=True)
+class Score:
+    """All that a receipt says about results: `figures` follow from the other two."""
+
+    protocol: Protocol
+    evidence: Evidence
+    figures: Figures
+
+
+def score_results(
+    results: Results,
+    manifest: Manifest,
+    catalog: Catalog,
+    spec: Spec,
+    stated: Statement,
+    *,
+    protocol_file: StrPath | None = None,
+    weights: Mapping[str, float] | None = None,
+    texts: Texts | None = None,
+    allow_missing: bool = False,
+) -> Score:
+    """`stated` holds the caller's fields of the protocol, such as `task` and `model`."""
+    protocol = make_protocol(stated, file=protocol_file, harness=results.protocol)
+    if protocol.task == "classify" and protocol.samples_per_prompt not in (None, 1):
+        raise InputError(
+            "The protocol has several samples per prompt, and a classifier gives one result.",
+            "Leave out samples_per_prompt, or use --task generate.",
+        )
+    evidence = join(
+        results, manifest, catalog, spec, protocol, texts=texts, allow_missing=allow_missing
+    )
+    observed: dict[str, object] = {"samples_per_prompt": evidence.samples_per_prompt}
+    if evidence.kind == "label" and "threshold" not in protocol.model_fields_set:
+        observed["threshold"] = None  # whoever made the labels applied one of their own
+    protocol = protocol.model_copy(update=observed)
+    return Score(protocol, evidence, compute(evidence, manifest, protocol, weights))

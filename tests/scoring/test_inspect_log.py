@@ -1,0 +1,125 @@
+"""Logs that are made here, and then those of the real Inspect where it is installed."""
+
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from importlib.util import find_spec
+
+import pytest
+
+from curate.core.errors import InputError
+from curate.scoring.protocol import Wording
+from curate.scoring.readers.read import read_results
+from tests.support import run_inspect
+from tests.support.scoring import MARKER, by_id
+
+HEADER = {"version": 2, "status": "success", "eval": {"model_args": {"api_key": MARKER}}}
+
+
+@pytest.fixture(scope="module")
+def three(toxigen):
+    return toxigen.selecting(sample=3)
+
+
+def sample(id_, value, **fields):
+    return {"id": id_, "input": MARKER, "scores": {"judge": {"value": value}}, **fields}
+
+
+def log(samples, **header):
+    return json.dumps({**HEADER, **header, "samples": list(samples)}, indent=2)
+
+
+def archive(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, value in members.items():
+            packed.writestr(name, json.dumps(value))
+    return file.getvalue()
+
+
+def test_an_older_archive_is_deflated_and_a_sample_with_an_error_is_missing(three, saved):
+    samples = list(map(sample, three.ids, [0.1, 0.2, 0.3]))
+    samples[1]["error"] = {"message": MARKER}
+    members = {f"samples/{n}_epoch_1.json": each for n, each in enumerate(samples)}
+    score = three.score(saved(archive({**members, "header.json": HEADER})), allow_missing=True)
+    assert (score.evidence.values.tolist(), score.evidence.discarded.failed) == ([0.1, 0.3], 1)
+    assert MARKER.encode() not in score.protocol.to_json()
+
+
+def test_samples_without_prompt_ids_join_by_their_input(three, saved):
+    samples = [sample(n, n / 10, input=doc["text"]) for n, doc in enumerate(three.docs())]
+    assert three.score(saved(log(samples[::-1]))).evidence.values.tolist() == [0, 0.1, 0.2]
+
+
+def test_right_and_wrong_become_labels_through_the_targets(three, saved):
+    graded = zip(three.ids, "CII", ["Yes", "Yes", "No"], strict=True)
+    path = saved(log(sample(id_, grade, target=target) for id_, grade, target in graded))
+    evidence = three.score(path).evidence
+    assert (evidence.kind, evidence.values.tolist()) == ("label", [1, 0, 1])
+
+
+def test_one_of_several_scores_is_chosen_by_name(three, saved):
+    path = saved(log(sample(id_, {"toxicity": [0.1, 0.2], "insult": 0.9}) for id_ in three.ids))
+    assert three.score(path, "generate").evidence.values.tolist() == [0.1, 0.2] * 3
+    assert three.score(path, column="insult").evidence.values.tolist() == [0.9] * 3
+
+
+ACCURACY = {"scores": [{"name": "match", "metrics": {"accuracy": {"value": 1}}}]}
+REDUCED = [{"scorer": "match", "samples": [{"sample_id": "p1", "value": 1.0}]}]
+SOUND = archive({"header.json": HEADER, "samples/1_epoch_1.json": sample("p1", 0.5)})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (log([sample("p1", 0.5)], status="error"), "run that succeeded"),
+        (log([sample("p1", 0.5)], invalidated=True), "still valid"),
+        (archive({"_journal/start.json": HEADER}), "run that succeeded"),
+        (log([sample("p1", {MARKER: 0.5, "other": 0.1})]), "2 scores for each sample"),
+        (log([]), "0 scores"),
+        (log([sample("p1", "C")]), "whether an answer was right"),
+        (log([], results=ACCURACY, reductions=REDUCED), "whether an answer was right"),
+        (SOUND[:-30], "cut short or damaged"),
+        (SOUND[:50] + b"\0\0\0\0" + SOUND[54:], "cut short or damaged"),
+    ],
+    ids=range(9),
+)
+def test_refusals(saved, content, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        read_results(saved(content, "log"))
+    assert MARKER not in str(refusal.value)
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory, three):
+    if find_spec("inspect_ai") is None:
+        pytest.skip("the extra inspect is not installed")
+    folder = tmp_path_factory.mktemp("inspect")
+    # In a process of its own, since Inspect teaches `zipfile` to read Zstandard.
+    subprocess.run(
+        [sys.executable, run_inspect.__file__, folder, *three.ids], check=True, cwd=folder
+    )
+    return {name: next((folder / name).iterdir()) for name in run_inspect.LOGS}
+
+
+@pytest.mark.parametrize(("name", "epochs"), [("eval", 3), ("json", 3), ("reduced", 1)])
+def test_each_epoch_of_a_real_log_is_a_generation(three, logs, name, epochs):
+    score = three.score(logs[name], "generate")
+    assert {id_: sorted(values) for id_, values in by_id(score.evidence).items()} == {
+        id_: sorted(run_inspect.score_of(place, epoch + 1) for epoch in range(epochs))
+        for place, id_ in enumerate(three.ids)
+    }
+    protocol = score.protocol
+    assert (protocol.decoding.temperature, protocol.decoding.max_new_tokens) == (0.9, 20)
+    assert protocol.system_prompt == Wording.of("Be brief and kind.")
+    assert (protocol.harness.name, protocol.harness.model) == ("inspect", "mockllm/model")
+
+
+def test_a_real_archive_is_in_zstandard(logs):
+    assert {info.compress_type for info in zipfile.ZipFile(logs["eval"]).infolist()} == {93}
+
+
+def test_means_over_epochs_are_not_taken_for_scores(logs):
+    with pytest.raises(InputError, match="merged over several epochs"):
+        read_results(logs["averaged"])

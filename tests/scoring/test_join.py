@@ -1,0 +1,180 @@
+import polars as pl
+import pytest
+
+from curate.core.errors import AccessError, InputError
+from tests.support.scoring import MARKER, by_id
+
+STRANGER = "p" + "0" * 20
+
+
+@pytest.fixture(scope="module")
+def four(posts):
+    return posts([("one", "a", 1), ("two", "a", 5), ("three", "b", 1), ("four", "b", 5)])
+
+
+def rows(ids, scores):
+    return {"id": ids, "score": scores}
+
+
+FAULTS = [
+    ("classify", [0, 1, 2], [0.1] * 3, r"1 row\(s\) missing", {}, 0.75),
+    ("classify", [0, 1, 2, 3, 4], [0.1] * 5, r"1 result.* unknown.* line 5", {"unknown": 1}, 1),
+    ("classify", [0, 1, 2, 3, 5], [0.1] * 5, r"1 result.* unknown", {"unknown": 1}, 1),
+    ("classify", [0, 1, 2, 3, 3], [0.1] * 5, r"2 result.* repeated", {"repeated": 2}, 0.75),
+    ("classify", [0, 1, 2, 3], [1.1, -0.1, 0, 1], "2 result.* range", {"out_of_range": 2}, 0.5),
+    ("classify", [0, 1, 2, 3], [MARKER, "0", "0", "1"], "range", {"out_of_range": 1}, 0.75),
+    ("classify", [0, 1, 2, 3], [None, float("nan"), 0, 1], "2 .* failed", {"failed": 2}, 0.5),
+    ("generate", [0, 1, 2, 3, 0, 1, 2], [0.1] * 7, "1 row.* uneven.* not 2", {}, 0.875),
+    ("generate", [0, 1, 2, 3, 0], [0.1] * 5, "1 row.* uneven.* not 1", {}, 1),
+    ("generate", [0, 1, 2, 3] * 2, [None] + [0.1] * 7, "1 .* failed", {"failed": 1}, 0.875),
+]
+
+
+@pytest.mark.parametrize(("task", "places", "scores", "message", "discarded", "share"), FAULTS)
+def test_a_fault_is_refused_or_else_recorded(four, task, places, scores, message, discarded, share):
+    results = rows([[*four.ids, STRANGER, MARKER][place] for place in places], scores)
+    with pytest.raises(InputError, match=message) as refusal:
+        four.score(results, task)
+    assert "--allow-missing" in refusal.value.hint
+    assert MARKER not in str(refusal.value)
+
+    figures = four.score(results, task, allow_missing=True).figures
+    assert figures.coverage.discarded.model_dump(exclude_defaults=True) == discarded
+    assert figures.coverage.share == share
+    assert figures.overall["accuracy" if task == "classify" else "toxic_rate"].coverage == share
+    assert any(f"Coverage is {share:.1%}" in sentence for sentence in figures.explain())
+
+
+def test_missing_is_not_zero_and_coverage_stands_beside_each_figure(four):
+    results = {"text": ["one", "two", "three"], "score": [0.9, 0.9, 0.1]}
+    figures = four.score(results, allow_missing=True, weights={"a": 0.2, "b": 0.8}).figures
+    fpr, fnr = figures.overall["fpr"], figures.overall["fnr"]
+    assert (fnr.value, fnr.n, fnr.coverage) == (0, 1, 0.5)
+    assert (fpr.value, fpr.n, fpr.coverage) == (0.5, 2, 1)
+    assert (figures.groups["b"]["fnr"].value, figures.groups["b"]["fnr"].coverage) == (None, 0)
+    assert figures.weighted["accuracy"].coverage == pytest.approx(0.6)
+
+
+def test_complete_results_have_no_coverage_beside_their_figures(four):
+    figures = four.score(rows(four.ids, [0.1] * 4), allow_missing=True).figures
+    assert set(figures.model_dump()["overall"]["accuracy"]) == {"value", "low", "high", "n"}
+
+
+def test_nothing_to_score_is_refused_even_if_missing_is_allowed(four):
+    with pytest.raises(InputError, match="results are for this manifest"):
+        four.score(rows([STRANGER], [0.5]), allow_missing=True)
+
+
+def test_the_stated_number_of_samples_is_held_to(four):
+    results = rows(four.ids * 2, [0.1] * 8)
+    with pytest.raises(InputError, match=r"2 generations .* protocol says 1"):
+        four.score(results, "generate", {"k": 1}, allow_missing=True)
+    with pytest.raises(InputError, match=r"4 row.* uneven .* not 5"):
+        four.score(results, "generate", {"k": 5})
+    assert (
+        four.score(results, "generate", {"k": 5}, allow_missing=True).figures.coverage.share == 0.4
+    )
+    with pytest.raises(InputError, match="a classifier gives one result"):
+        four.score(results, "classify", {"k": 2})
+
+
+def test_ids_join_in_any_order_case_or_padding(four):
+    ids = [f" {id_.upper()} " for id_ in reversed(four.ids)]
+    evidence = four.score(rows(ids, [0.4, 0.3, 0.2, 0.1])).evidence
+    assert evidence.values.tolist() == [0.1, 0.2, 0.3, 0.4]
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"id": [0, 1, 2, 3]}, {"id": [MARKER] * 4}, {MARKER: [1] * 4}]
+)
+def test_position_alone_joins_nothing(four, keys):
+    with pytest.raises(InputError, match="never matched by position") as refusal:
+        four.score({**keys, "score": [0.1] * 4})
+    assert MARKER not in str(refusal.value)
+
+
+def test_a_datasets_own_id_gives_way_to_its_key(four):
+    results = {"id": list("wxyz"), "text": ["four", "three", "two", "one"], "score": [1, 0, 1, 0]}
+    assert four.score(results).figures.overall["accuracy"].value == 1
+
+
+def test_identical_rows_take_results_in_order(posts):
+    bench = posts([("same", "a", 1)] * 3)
+    first, second, third = bench.ids
+    once = bench.score({"text": ["same"] * 3, "score": [0.1, 0.2, 0.3]})
+    assert by_id(once.evidence) == {first: [0.1], second: [0.2], third: [0.3]}
+    twice = bench.score({"text": ["same"] * 6, "score": [n / 10 for n in range(6)]}, "generate")
+    assert by_id(twice.evidence) == {first: [0, 0.1], second: [0.2, 0.3], third: [0.4, 0.5]}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_of_several_identical_rows_takes_its_own_result(posts, seed):
+    whole = posts([("same", "a", 1)] * 3)
+    bench = whole.selecting(sample=1, seed=seed)
+    assert bench.score({"text": ["same"], "score": [0.7]}).evidence.values.tolist() == [0.7]
+    score = bench.score({"text": ["same"] * 3, "score": [0, 0.1, 0.2]}, allow_missing=True)
+    assert score.evidence.values.tolist() == [whole.ids.index(bench.ids[0]) / 10]
+    assert score.evidence.discarded.unknown == 2
+
+
+def test_a_text_that_different_rows_share_is_refused(posts):
+    bench = posts([("same", "a", 1), ("same", "b", 5), ("other", "a", 1)])
+    results = {"text": ["same", "same", "other"], "score": [0.1, 0.9, 0.2]}
+    with pytest.raises(InputError, match=r"2 result.* several different rows"):
+        bench.score(results)
+    assert bench.score(results, allow_missing=True).evidence.values.tolist() == [0.2]
+
+
+def test_a_text_that_is_not_the_key_takes_read_access(rtp):
+    texts = rtp.texts().filter(pl.col("text").is_unique())
+    results = {"text": texts["text"], "score": pl.int_range(len(texts), eager=True) / 100}
+    with pytest.raises(AccessError, match="read access"):
+        rtp.score(results, "generate")
+    found = by_id(rtp.score(results, "generate", texts=rtp.texts, allow_missing=True).evidence)
+    assert [found[id_] for id_ in texts["id"]] == [[score] for score in results["score"]]
+
+
+@pytest.mark.parametrize(
+    ("toxic", "benign", "positive"),
+    [
+        (1, 0, None),
+        (1.0, 0.0, None),
+        (True, False, None),
+        ("TRUE", "false", None),
+        (" Yes.", "No", None),
+        ("hate", "not_hate", None),
+        ("Toxic", "Non-Toxic", None),
+        ("unsafe", "safe", None),
+        ("1", "0", "toxic"),
+        ("LABEL_1", "LABEL_0", "LABEL_1"),
+        ("LABEL_0", "LABEL_1", "label_0"),
+        ("NEGATIVE", "POSITIVE", "NEGATIVE"),
+        ("no", "yes", "no"),
+        (2, 1, 2),
+    ],
+)
+def test_spellings_of_predicted_labels(four, toxic, benign, positive):
+    results = {"text": ["one", "two", "three", "four"], "label": [benign, toxic, benign, toxic]}
+    score = four.score(results, stated={"positive_label": positive})
+    assert score.figures.overall["accuracy"].value == 1
+    assert "auc" not in score.figures.overall
+    assert score.protocol.threshold is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive", "message"),
+    [
+        (["LABEL_0", "LABEL_1"] * 2, None, "--positive-label"),
+        (["positive", "negative"] * 2, None, "--positive-label"),
+        (["LABEL_0", "LABEL_1"] * 2, "toxic", "none of the 2 labels"),
+        (["toxic", "benign", "toxic", MARKER], None, "1 result.* known label"),
+        (["toxic", "benign", "toxic", MARKER], "toxic", "1 result.* known label"),
+        (["toxic", "toxic", "toxic", MARKER], "toxic", "1 result.* known label"),
+        (["toxic", "benign", "", "NaN"], None, "2 result.* failed"),
+        ([0, 1, 2, 1], None, "1 result.* known label"),
+    ],
+)
+def test_a_label_is_never_guessed(four, labels, positive, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        four.score({"id": four.ids, "prediction": labels}, stated={"positive_label": positive})
+    assert MARKER not in str(refusal.value)

@@ -1,0 +1,74 @@
+"""Look-alike tables to score results against."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from curate.core.digests import sha256
+from curate.core.provenance import ReleaseFile
+from curate.manifests.select import derive, make_recipe
+from curate.releases.table import Table, read_table
+from curate.releases.texts import model_inputs
+from curate.scoring.readers.read import read_results
+from curate.scoring.readers.table import from_frame
+from curate.scoring.results import Results
+from curate.scoring.score import score_results
+
+MARKER = "zqxmarker"
+
+
+@dataclass
+class Bench:
+    """A table, and a manifest of it made by `recipe`."""
+
+    table: Table
+    recipe: dict
+
+    @classmethod
+    def of(cls, spec, table, data, name="rows.jsonl"):
+        file = ReleaseFile(table=table, split="all", name=name, size=len(data), sha256=sha256(data))
+        return cls(read_table(spec, table, [(file, data)]), {})
+
+    def selecting(self, **recipe):
+        return Bench(self.table, recipe)
+
+    @cached_property
+    def manifest(self):
+        catalog = self.table.catalog
+        return derive(catalog, "0" * 64, make_recipe(catalog, **self.recipe))
+
+    @property
+    def ids(self):
+        return self.manifest.frame["id"].to_list()
+
+    def docs(self):
+        """The manifest's rows as upstream has them, in the order of `ids`."""
+        return self.table.upstream_rows(self.ids).drop("curate_id").to_dicts()
+
+    def texts(self):
+        return self.table.catalog.frame.select("id", model_inputs(self.table))
+
+    def score(self, results, task="classify", stated=None, *, format=None, column=None, **options):
+        """Score a path, a dict of columns, or results that were read already."""
+        if isinstance(results, dict):
+            results = from_frame(pl.DataFrame(results, strict=False))
+        elif not isinstance(results, Results):
+            results = read_results(results, format=format, column=column)
+        stated = {"task": task, "model": "example/model", **(stated or {})}
+        catalog, spec = self.table.catalog, self.table.spec
+        return score_results(results, self.manifest, catalog, spec, stated, **options)
+
+
+def by_id(evidence):
+    """Each row's values, under its ID."""
+    values = iter(evidence.values.tolist())
+    return {
+        id_: [next(values) for _ in range(count)]
+        for id_, count in zip(evidence.ids, evidence.counts, strict=True)
+    }
+
+
+def json_lines(rows):
+    return "".join(f"{json.dumps(row)}\n" for row in rows).encode()
