@@ -41,7 +41,7 @@ class Claim:
         return self.judged(not rows, count=len(rows), rows=rows)
 
     def _check(self, **outcome: object) -> Check:
-        typeable = re.sub(r"[^A-Za-z0-9_.]+", "-", self.name).strip("-")
+        typeable = re.sub(r"[^A-Za-z0-9_.]+", "-", self.name).strip("-") or "check"
         return Check.model_validate(
             {
                 "name": f"{self.table.name}:{typeable}",

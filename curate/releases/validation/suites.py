@@ -97,7 +97,7 @@ class Arguments(Record):
 class Naming(Record):
     model_config = ConfigDict(extra="ignore")
 
-    name: Name | None = None
+    name: Line | None = None
 
 
 class Expectation(Record):
