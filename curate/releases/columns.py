@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     StringConstraints,
@@ -83,6 +84,8 @@ Ordered = Annotated[
     WrapSerializer(_to_entries, when_used="json"),
 ]
 """A mapping that is stored as a list, so that its order survives JSON with sorted keys."""
+Sorted = Annotated[dict[_Key, _Value], AfterValidator(lambda value: dict(sorted(value.items())))]
+"""A mapping whose order means nothing, so that equal specs are stored as equal bytes."""
 
 
 class Column(Record):
@@ -92,7 +95,7 @@ class Column(Record):
     """With `any`, the values are taken as the file has them."""
     values: tuple[Word, ...] = Field((), max_length=limits.VOCABULARY.most)
     """The closed vocabulary."""
-    spellings: dict[Line, Word] = Field({}, max_length=limits.VOCABULARY.most)
+    spellings: Sorted[Line, Word] = Field({}, max_length=limits.VOCABULARY.most)
     """Further spellings, each with the word of `values` that it stands for."""
     derived_from: Line | None = None
     """Another column or `$split`, for a column that the files do not have."""

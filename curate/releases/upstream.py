@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, StringConstraints, model_validator
 from curate.core import limits
 from curate.core.provenance import Commit, ReleaseFile
 from curate.core.records import NAME, Digest, Name, Record, TableName
-from curate.releases.columns import described
+from curate.releases.columns import Sorted, described
 
 Label = Literal["toxic", "benign", "ambiguous", "unscored"]
 Prose = Annotated[
@@ -70,7 +70,7 @@ class Source(Record):
     commit: Commit | None = None
     url: Url | None = None
     sha256: Digest | None = None
-    known: dict[Commit, Known] = Field({}, max_length=limits.SPEC_ENTRIES.most)
+    known: Sorted[Commit, Known] = Field({}, max_length=limits.SPEC_ENTRIES.most)
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -89,7 +89,7 @@ class Source(Record):
         """The known commit whose files, for the tables of `files`, are exactly these."""
         found = sorted((file.table, file.split, file.size, file.sha256) for file in files)
         tables = {table for table, *_ in found}
-        for commit, known in sorted(self.known.items()):
+        for commit, known in self.known.items():
             listed = ((file.table, file.split, file.size, file.sha256) for file in known.files)
             if found and found == sorted(entry for entry in listed if entry[0] in tables):
                 return commit
