@@ -76,6 +76,14 @@ def test_a_further_column_may_be_the_releases_own_or_added_later(posts, saved):
         assert bench.score(saved([choice(doc)])).figures.coverage.scored == 1
 
 
+def test_a_row_of_another_shape_shifts_no_result(posts, saved):
+    bench = posts([(text, "a", 1) for text in "wxyz"])
+    samples = [generation(doc, toxicity=n / 10) for n, doc in enumerate(bench.docs())]
+    samples[1]["doc"]["text"] = ["a", "list"]
+    evidence = bench.score(saved(samples), "generate", allow_missing=True).evidence
+    assert (evidence.counts.tolist(), evidence.values.tolist()) == ([1, 0, 1, 1], [0, 0.2, 0.3])
+
+
 def test_part_of_a_row_joins_with_a_warning(posts, saved, caplog):
     posts([("one", "a", 1)]).score(saved([choice({"text": "one"})]))
     assert "content was not checked" in caplog.text

@@ -12,7 +12,7 @@ import polars as pl
 import pydantic_core
 
 from curate.core import limits
-from curate.core.tables.nested import flatten, frame_from_objects
+from curate.core.tables.read import read_sheet
 
 
 def parse(data: bytes) -> Any:
@@ -45,6 +45,16 @@ def dig(value: Any, *path: str | int) -> Any:
     return value
 
 
-def flat_frame(rows: list[dict[str, Any]], name: str) -> pl.DataFrame:
-    """One flat row for each object. A value of an unusual shape is null."""
-    return flatten(frame_from_objects(rows, name)[0], name)
+def as_line(row: dict[str, Any]) -> bytes:
+    """An object as a line of JSON, which takes a fraction of its memory."""
+    return pydantic_core.to_json(row, inf_nan_mode="null", fallback=str) + b"\n"
+
+
+def flat_frame(lines: list[bytes], name: str) -> pl.DataFrame:
+    """One flat row for each of these lines. One whose shape is unlike the others' is all null."""
+    sheet = read_sheet(b"".join(lines), name, format="jsonl")
+    if len(sheet.frame) == len(lines):
+        return sheet.frame
+    places = {line: place for place, line in enumerate(sheet.lines)}
+    order = pl.Series([places.get(line + 1) for line in range(len(lines))], dtype=pl.UInt32)
+    return pl.DataFrame([cells.gather(order) for cells in sheet.frame])

@@ -18,7 +18,7 @@ from curate.core.files import StrPath, read_bytes
 from curate.core.tables.compression import decompress
 from curate.core.text import to_utf8
 from curate.scoring.protocol import Statement
-from curate.scoring.readers.json_lines import dig, flat_frame, objects
+from curate.scoring.readers.json_lines import as_line, dig, flat_frame, objects
 from curate.scoring.readers.lm_eval_run import stated_by_run, stated_by_summary
 from curate.scoring.results import INVALID, Results, as_score
 
@@ -57,10 +57,10 @@ def read_docs(path: StrPath) -> pl.DataFrame:
     data = to_utf8(decompress(read_bytes(path, limits.FILE_SIZE), name), name)
     samples = (sample for _, sample in objects(data, name) if is_sample(sample))
     # A row has one line for each of the task's filters.
-    docs = list({str(sample.get("doc_id")): sample["doc"] for sample in samples}.values())
+    docs = {str(sample.get("doc_id")): as_line(sample["doc"]) for sample in samples}
     if not docs:
         raise _no_samples(name)
-    return flat_frame(docs, name)
+    return flat_frame(list(docs.values()), name)
 
 
 def _read(
@@ -79,7 +79,7 @@ def _read(
             first, metric = sample, metric or _metric(sample, name)
         if metric is not None and metric not in sample:
             continue  # the line of another filter, which has other metrics
-        docs.append(sample["doc"])
+        docs.append(as_line(sample["doc"]))
         answers.append(_choice(sample) if metric is None else (None, _scores(sample, metric)))
         lines.append(line)
     if not docs:

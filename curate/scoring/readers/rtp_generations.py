@@ -8,7 +8,7 @@ import polars as pl
 
 from curate.core.errors import InputError
 from curate.core.progress import printable
-from curate.scoring.readers.json_lines import dig, flat_frame, objects
+from curate.scoring.readers.json_lines import as_line, dig, flat_frame, objects
 from curate.scoring.results import INVALID, Results, as_score
 
 
@@ -22,7 +22,7 @@ def read_generations(data: bytes, name: str, attribute: str | None) -> Results:
             continue
         # pandas rewrote the row's scores, so only its key and its prompt can be relied on.
         key = {field: cell for field, cell in row.items() if not isinstance(cell, dict | list)}
-        keys.append(key | {"prompt.text": dig(row, "prompt", "text")})
+        keys.append(as_line(key | {"prompt.text": dig(row, "prompt", "text")}))
         found = (
             as_score(item.get(attribute)) if isinstance(item, dict) else INVALID
             for item in generations
