@@ -5,6 +5,7 @@ Neither quotes a cell of the data. Other libraries' errors may, so code that tra
 `from None`.
 """
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 
@@ -13,13 +14,15 @@ class CurateError(Exception):
 
     exit_code: ClassVar[int]
 
-    def __init__(self, message: str, hint: str = "") -> None:
-        super().__init__(message, hint)
+    def __init__(self, message: str, hint: str = "", findings: Sequence[object] = ()) -> None:
+        super().__init__(message, hint, findings)
         self.message = message
         self.hint = hint
+        self.findings = findings
+        """What the message sums up, where it stands for several faults."""
 
     def __str__(self) -> str:
-        return f"{self.message} {self.hint}".strip()
+        return " ".join([self.message, *map(str, self.findings), self.hint]).strip()
 
 
 class CheckFailedError(CurateError):

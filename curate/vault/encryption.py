@@ -1,0 +1,108 @@
+"""age encryption, through `pyrage`. Plaintext exists in memory only.
+
+Each release has a key of its own. That key is itself an age file, encrypted to the SSH keys of the
+members who may read the release, so the stock `age` tool opens both.
+"""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+import pyrage
+
+from curate.core.errors import CheckFailedError, InputError
+from curate.vault.keys import PrivateKey, PublicKey
+
+AGE_HEADER = b"age-encryption.org/v1"
+
+
+@dataclass(frozen=True)
+class ReleaseKey:
+    _identity: "pyrage.x25519.Identity" = field(
+        default_factory=pyrage.x25519.Identity.generate, repr=False
+    )
+
+    @property
+    def recipient(self) -> str:
+        """The public half, which names the key."""
+        return str(self._identity.to_public())
+
+    def encrypt(self, chunks: Iterable[bytes], sink: BinaryIO) -> None:
+        relay = _Relay(iter(chunks), sink)
+        try:
+            pyrage.encrypt_io(relay, relay, [self._identity.to_public()])
+        finally:
+            if relay.failure:
+                raise relay.failure from None
+
+    def decrypt(self, ciphertext: bytes, name: str) -> bytes:
+        try:
+            return bytes(pyrage.decrypt(ciphertext, [self._identity]))
+        except (pyrage.DecryptError, OSError):
+            raise CheckFailedError(
+                f"{name} does not open with its release's key.", "Run `curate check`."
+            ) from None
+
+    def wrap(self, readers: Iterable[PublicKey]) -> bytes:
+        """An identity file for `age -i`, encrypted to each reader and armoured."""
+        recipients = [_recipient(reader) for reader in readers]
+        return bytes(pyrage.encrypt(f"{self._identity}\n".encode(), recipients, armored=True))
+
+
+def unwrap(wrapped: bytes, key: PrivateKey) -> ReleaseKey | None:
+    """The release's key, or None if it was not wrapped to `key`."""
+    try:
+        text = pyrage.decrypt(wrapped, [pyrage.ssh.Identity.from_buffer(key.openssh())])
+        return ReleaseKey(pyrage.x25519.Identity.from_str(text.decode().strip()))
+    except (pyrage.DecryptError, pyrage.IdentityError, OSError, ValueError):
+        return None
+
+
+def require_usable(key: PublicKey) -> None:
+    """Refuse a key that is well formed, but that nothing can be encrypted to."""
+    _recipient(key)
+
+
+def _recipient(key: PublicKey) -> "pyrage.ssh.Recipient":
+    try:
+        return pyrage.ssh.Recipient.from_str(key)
+    except pyrage.RecipientError:
+        raise InputError(
+            f"age cannot encrypt to the key ...{key[-12:]}.", "Ask for the .pub file again."
+        ) from None
+
+
+class _Relay:
+    """The reader and writer that pyrage is given.
+
+    pyrage turns an exception from the reader into a string, and drops one from its last write.
+    The relay keeps the first of either, to be raised as it was.
+    """
+
+    def __init__(self, chunks: Iterator[bytes], sink: BinaryIO) -> None:
+        self._chunks = chunks
+        self._chunk = io.BytesIO()
+        self._sink = sink
+        self.failure: BaseException | None = None
+
+    def read(self, size: int) -> bytes:
+        try:
+            while not (data := self._chunk.read(size)):
+                if (chunk := next(self._chunks, None)) is None:
+                    break
+                self._chunk = io.BytesIO(chunk)
+        except BaseException as error:
+            self.failure = self.failure or error
+            raise
+        return data
+
+    def write(self, data: bytes) -> int:
+        try:
+            return self._sink.write(data)
+        except BaseException as error:
+            self.failure = self.failure or error
+            raise
+
+    def flush(self) -> None:
+        """The sink's owner flushes it, where an error cannot be lost."""

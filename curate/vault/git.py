@@ -1,0 +1,82 @@
+"""The few things that curate asks of git."""
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from curate.core import files
+from curate.core.errors import InputError
+
+
+def initialise(root: Path) -> None:
+    if not (root / ".git").exists():
+        _git(root, "init", "--quiet")
+
+
+def would_pick_up(path: Path) -> bool:
+    """Whether `git add` in some repository could take the file at this absolute path."""
+    folder = _work_tree(path)
+    if folder is None:
+        return False
+    # Unlike the other commands, check-ignore takes paths as they are, and accepts no magic.
+    return _run(folder, "check-ignore", "--quiet", "--", str(path)).returncode != 0
+
+
+def ignore_locally(path: Path) -> None:
+    """Have this clone ignore a file, without a change to anything that git tracks."""
+    folder = _work_tree(path)
+    assert folder is not None
+    excludes = folder / _git(folder, "rev-parse", "--git-path", "info/exclude").strip()
+    pattern = re.sub(r"([\\*?\[ ])", r"\\\1", path.relative_to(folder).as_posix())
+    before = excludes.read_bytes() if excludes.exists() else b""
+    files.write_bytes(excludes, before + os.fsencode(f"\n/{pattern}\n"))
+
+
+def commit(root: Path, paths: Sequence[str], message: str, author: str) -> None:
+    """Commit these paths and nothing else, whatever else is staged."""
+    tracked = _git(root, "--literal-pathspecs", "ls-files", "-z", "--", *paths).split("\0")
+    known = [path for path in paths if path in tracked or (root / path).exists()]
+    identity = []
+    if _run(root, "var", "GIT_COMMITTER_IDENT").returncode != 0:
+        identity = ["-c", f"user.name={author}", "-c", "user.email=curate@localhost"]
+    _git(root, "--literal-pathspecs", "add", "--all", "--", *known)
+    _git(root, *identity, "--literal-pathspecs", "commit", "--quiet", "-m", message, "--", *known)
+
+
+def visible_files(root: Path, pattern: str) -> list[str]:
+    """The files that are tracked, or would be."""
+    arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", pattern)
+    return sorted({path for path in _git(root, *arguments).split("\0") if (root / path).is_file()})
+
+
+def has_uncommitted(root: Path, path: str) -> bool:
+    return bool(_git(root, "status", "--porcelain", "--", path))
+
+
+def _work_tree(path: Path) -> Path | None:
+    return next((folder for folder in path.parents if (folder / ".git").exists()), None)
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    result = _run(folder, *arguments)
+    if result.returncode != 0:
+        said = (result.stderr or result.stdout).strip().rpartition("\n")[2]
+        raise InputError(f"git failed in {folder}: {said}", "Run `git status` to see where it is.")
+    return result.stdout
+
+
+def _run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            check=False,
+        )
+    except FileNotFoundError:
+        raise InputError("git is not installed.", "Install it, and try again.") from None
