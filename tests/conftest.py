@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import curate  # noqa: F401  (switches telemetry off before any library loads)
+from curate.releases.samples.rtp import write_rtp
+from curate.releases.samples.toxigen import write_toxigen
+from tests.support.people import MARKER, copy_of, newcomer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,13 +16,19 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.fixture(autouse=True)
-def _no_personal_settings(tmp_path_factory, monkeypatch):
-    """No test sees the keys, trust or tokens of the person who runs it."""
-    monkeypatch.setenv("CURATE_CONFIG_DIR", str(tmp_path_factory.mktemp("config")))
-    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
-    for name in ("CURATE_KEY", "CURATE_TRUST", "CURATE_PASSPHRASE", "HF_TOKEN"):
-        monkeypatch.delenv(name, raising=False)
+@pytest.fixture(scope="session", autouse=True)
+def _no_personal_settings(tmp_path_factory):
+    """No test sees the keys, trust, tokens or git settings of the person who runs it."""
+    home = tmp_path_factory.mktemp("settings")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("CURATE_KEY", "CURATE_TRUST", "CURATE_PASSPHRASE", "HF_TOKEN"):
+            patch.delenv(name, raising=False)
+        patch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("DVC_GLOBAL_CONFIG_DIR", str(home / "dvc"))
+        patch.setenv("DVC_SITE_CACHE_DIR", str(home / "dvc-site"))
+        patch.setenv("CURATE_CONFIG_DIR", str(home / "curate"))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +38,29 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real rows are absent; CURATE_TEST_DATA names their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def marked_samples(tmp_path_factory):
+    """A folder with the look-alikes `rtp` and `toxigen`, whose every text holds MARKER."""
+    folder = tmp_path_factory.mktemp("samples")
+    write_rtp(folder / "rtp", marker=MARKER)
+    write_toxigen(folder / "toxigen", marker=MARKER)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_steward(tmp_path_factory, marked_samples):
+    """The steward of a committed workspace with rtp@v1 and toxigen@v1. Change nothing in it."""
+    person = newcomer(tmp_path_factory.mktemp("team"), "steward")
+    person.at(person.config).run("init --name steward", person.folder)
+    person.run("ingest rtp --as v1 --from", marked_samples / "rtp")
+    person.run("ingest toxigen --as v1 --accept-terms --from", marked_samples / "toxigen")
+    person.commit()
+    return person
+
+
+@pytest.fixture
+def steward(shared_steward, tmp_path):
+    """The same steward, in a copy of that workspace."""
+    return copy_of(shared_steward, tmp_path)

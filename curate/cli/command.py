@@ -1,0 +1,92 @@
+"""What every command shares: `--json`, an example in its help, and how its answer is printed.
+
+A command imports the library inside its body, so that `--help` loads nothing heavy.
+"""
+
+import functools
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from curate.core.progress import printable
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+STEWARD = "Stewards: releases"
+TEAM = "Stewards: the team"
+EVERYONE = "Everyone"
+EVALUATOR = "Evaluators"
+AUDITOR = "Auditors"
+
+ReleaseName = Annotated[
+    str,
+    typer.Argument(metavar="RELEASE", help="DATASET@TAG, or @ the start of its digest or commit."),
+]
+Commit = Annotated[
+    bool, typer.Option("--commit", help="Commit the files that this changes, and no others.")
+]
+
+app = typer.Typer(
+    name="curate",
+    help="Pinned, encrypted and auditable toxicity benchmarks. Start with `curate demo`.",
+    no_args_is_help=True,
+    rich_markup_mode="markdown",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    result: "BaseModel | dict[str, Any]"
+    """What `--json` prints."""
+    lines: Iterable[str]
+    """What people read instead. They are escaped on the way out."""
+    exit_code: int = 0
+
+
+def command(
+    panel: str, example: str, *, name: str | None = None, group: typer.Typer = app, **settings: Any
+) -> Callable[[Callable[..., Reply]], Callable[..., int]]:
+    """Register a function as a command. It is passed `as_json` only if it has that parameter."""
+
+    def register(function: Callable[..., Reply]) -> Callable[..., int]:
+        signature = inspect.signature(function)
+        wants_flag = "as_json" in signature.parameters
+
+        @functools.wraps(function)
+        def run(*, as_json: bool, **arguments: Any) -> int:
+            reply = function(**arguments, **({"as_json": as_json} if wants_flag else {}))
+            if as_json:
+                print_json(reply.result)
+            else:
+                for line in reply.lines:
+                    print(printable(line))
+            sys.stdout.flush()
+            return reply.exit_code
+
+        flag = inspect.Parameter(
+            "as_json",
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False,
+            annotation=Annotated[bool, typer.Option("--json", help="Print one JSON object.")],
+        )
+        own = [each for each in signature.parameters.values() if each.name != flag.name]
+        run.__signature__ = signature.replace(parameters=[*own, flag])  # type: ignore[attr-defined]
+        run.__annotations__ = function.__annotations__ | {flag.name: flag.annotation}
+        epilog = f"Example: `{example}`"
+        group.command(name, rich_help_panel=panel, epilog=epilog, **settings)(run)
+        return run
+
+    return register
+
+
+def print_json(result: "BaseModel | dict[str, Any]") -> None:
+    value = result if isinstance(result, dict) else result.model_dump(mode="json", by_alias=True)
+    print(json.dumps(value, indent=2, allow_nan=False))  # in ASCII, which cannot steer a terminal

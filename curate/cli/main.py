@@ -1,0 +1,120 @@
+"""The entry point, and the one place where errors become messages and exit codes."""
+
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from curate.cli.command import app, print_json
+from curate.core.errors import CannotTellError, CurateError, InputError
+from curate.core.progress import log, printable
+
+# Importing a module registers its commands, and the help lists them in this order.
+for _module in ("everyone", "steward", "team", "evaluator"):
+    import_module(f"curate.cli.{_module}")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"curate {version('curate')}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: `curate demo`")
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a name that the locale cannot spell is no error
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
+    try:
+        with _notices():
+            return int(app(list(arguments), prog_name="curate", standalone_mode=False) or 0)
+    except CurateError as known:
+        error = known
+    except typer.Abort:
+        return 130
+    except typer.TyperException as usage:
+        if not usage.format_message():  # no arguments: the help has been printed
+            return InputError.exit_code
+        context = getattr(usage, "ctx", None)
+        path = context.command_path if context else "curate"
+        error = InputError(usage.format_message(), f"See `{path} --help`.")
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as unexpected:  # a panic in a Rust library is no Exception
+        error = _unexpected(unexpected)
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    _report(error, as_json="--json" in own)
+    return error.exit_code
+
+
+def _unexpected(error: BaseException) -> CurateError:
+    """Say where it happened but not what it said, since a library's message may quote the data."""
+    if isinstance(error, OSError) and error.errno:
+        where = f" on {error.filename}" if error.filename else ""
+        return InputError(
+            f"The system refused an operation{where}: {os.strerror(error.errno).lower()}.",
+            "Check the path, its permissions and the free space, then run the command again.",
+        )
+    if isinstance(error, MemoryError):
+        return InputError("There is not enough memory.", "Use a smaller input or a larger machine.")
+    frames = traceback.extract_tb(error.__traceback__)[-12:]
+    return CannotTellError(
+        f"curate failed with an unexpected {type(error).__name__}.",
+        "This is a bug. Please report the command and these lines, which hold no data.",
+        [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in frames],
+    )
+
+
+def _report(error: CurateError, *, as_json: bool) -> None:
+    lines = [f"error: {error.message}", *(f"  {finding}" for finding in error.findings)]
+    for line in lines + ([f"hint: {error.hint}"] if error.hint else []):
+        print(printable(line), file=sys.stderr)
+    if as_json:
+        findings = [
+            finding.model_dump(mode="json") if hasattr(finding, "model_dump") else str(finding)
+            for finding in error.findings
+        ]
+        fields = {"error": error.message, "hint": error.hint, "findings": findings}
+        print_json(fields | {"exit_code": error.exit_code})
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "note: " if record.levelno >= logging.WARNING else ""
+        print(prefix + printable(" ".join(record.getMessage().split())), file=sys.stderr)
+
+
+@contextmanager
+def _notices() -> Iterator[None]:
+    before = log.handlers, log.level, log.propagate
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers, level, log.propagate = before
+        log.setLevel(level)

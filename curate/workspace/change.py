@@ -1,0 +1,113 @@
+"""The one way to change a workspace: stage signed records and objects, then commit them at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from curate.core.errors import TrustError
+from curate.core.progress import log
+from curate.core.records import Record
+from curate.releases.pin import Pin
+from curate.vault import git, tracking
+from curate.vault.envelopes import Signed, sign
+from curate.vault.members import MemberList
+from curate.vault.statements import Filing, Withdrawal
+from curate.vault.storage import Storage
+from curate.vault.trust import Chain
+from curate.workspace import journal, layout
+from curate.workspace.handle import WorkspaceLike, as_workspace
+from curate.workspace.state import State, blobs_of, load, snapshot
+
+R = TypeVar("R", Pin, Withdrawal, Filing)
+
+_FOLDERS = {Pin: layout.PINS, Withdrawal: layout.WITHDRAWALS, Filing: layout.RECEIPTS}
+
+
+class Changed(Record):
+    """What every operation that writes to a workspace reports."""
+
+    changed: tuple[str, ...] = ()
+    """The files, of those that git tracks, that were written or removed."""
+    committed: bool = False
+
+
+@dataclass
+class Change:
+    state: State
+    """As it was when the change began."""
+    files: journal.Transaction
+    _pins: list[Pin] = field(init=False)
+    _storage: list[Storage] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._pins = [signed.record for signed in self.state.pins]
+        self._storage = [signed.record for signed in self.state.storage]
+
+    def require_newest_members(self) -> None:
+        """Keys are wrapped and members changed only on top of the newest list that was seen."""
+        if self.state.behind:
+            raise TrustError(
+                "This checkout's member list is older than the one you have seen: it is an old "
+                "commit, or was rolled back. It can be read, but not given members or keys.",
+                "Run `git pull`, or restore the newer files in records/members.",
+            )
+
+    def add(self, record: R) -> Signed[R]:
+        signed = sign(record, self.state.workspace.key)
+        path = layout.record(_FOLDERS[type(record)], record.dataset, record.release, signed.digest)
+        self.files.put(path, signed.envelope.to_bytes())
+        if isinstance(record, Pin):
+            self._pins.append(record)
+        return signed
+
+    def add_members(self, members: MemberList) -> Chain:
+        signed = sign(members, self.state.workspace.key)
+        chain = Chain((*self.state.chain.lists, signed))
+        path = layout.member_list(len(chain.lists), signed.digest)
+        self.files.put(path, signed.envelope.to_bytes())
+        return chain
+
+    def add_storage(self, storage: Storage, wrapped_key: bytes) -> None:
+        signed = sign(storage, self.state.workspace.key)
+        self.files.put(storage.key_path, wrapped_key)
+        self.files.put(storage.record_path, signed.envelope.to_bytes())
+        self._storage.append(storage)
+
+    def drop_storage(self, signed: Signed[Storage]) -> None:
+        self.files.remove(signed.name)
+        self.files.remove(signed.record.key_path)
+        self._storage.remove(signed.record)
+
+    def commit(self, message: str, *, to_git: bool = False, track: bool = False) -> Changed:
+        """Make the change. `data.dvc` and DVC's cache follow it, or are redone with `track`."""
+        root = self.state.root
+        blobs = blobs_of(self._pins, self._storage)
+        new = {blob: file for blob in blobs if (file := self.files.staged(blob.path))}
+        if track or new or blobs != self.state.blobs:
+            for gone in self.state.blobs - blobs:
+                self.files.remove(gone.path)
+            tracking.fill_cache(root, blobs, new)
+            if not tracking.pointer_is_current(root, blobs):
+                self.files.put("data.dvc", tracking.pointer(blobs))
+        touched = self.files.commit()
+        snapshot(self.state.workspace)  # so that this person's stored trust has seen it
+
+        ignored = ("data/", f"{layout.HASH_LISTS}/")
+        changed = tuple(path for path in touched if not path.startswith(ignored))
+        if to_git and changed:
+            git.commit(root, changed, message, self.state.require_member().name)
+            if git.has_uncommitted(root, "records"):
+                log.warning("Earlier changes in records/ are not committed. Others need them too.")
+        return Changed(changed=changed, committed=to_git and bool(changed))
+
+
+@contextmanager
+def changing(workspace: WorkspaceLike) -> Iterator[Change]:
+    """Become the only writer. Nothing changes unless the block calls `commit`."""
+    opened = as_workspace(workspace)
+    with journal.transaction(opened.root) as files:
+        state = load(opened)
+        for fault in (*state.faults, *state.storage_faults):
+            raise fault
+        yield Change(state, files)

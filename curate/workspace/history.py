@@ -1,0 +1,141 @@
+"""The verified history of a workspace, and withdrawals."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from curate.core.digests import short
+from curate.core.errors import InputError
+from curate.core.progress import log as notices
+from curate.core.records import Digest, Record
+from curate.vault.envelopes import Signed, WorkspaceRecord
+from curate.vault.members import Member, MemberList
+from curate.vault.statements import Filing, Withdrawal
+from curate.workspace.change import Changed, changing
+from curate.workspace.handle import WorkspaceLike
+from curate.workspace.references import release_of, resolve
+from curate.workspace.state import State, reading
+
+Kind = Literal["init", "grant", "revocation", "pin", "waiver", "withdrawal", "receipt"]
+
+
+class Event(Record):
+    time: str
+    """By the signer's own clock."""
+    kind: Kind
+    signer: str
+    summary: str
+    record: Digest
+    release: Digest | None = None
+    receipt: Digest | None = None
+
+
+class Log(Record):
+    events: tuple[Event, ...]
+
+
+class Withdrawn(Changed):
+    name: str
+    release: Digest
+    reason: str
+    receipts: tuple[Event, ...]
+    """The filed receipts that rest on the release."""
+
+
+def log(release: str | None = None, *, workspace: WorkspaceLike = None) -> Log:
+    """Every signed event, or those of one release, oldest first."""
+    with reading(workspace) as state:
+        events = [*_member_events(state), *_release_events(state), *_receipts(state)]
+        if release:
+            digest = resolve(state, release).digest
+            events = [event for event in events if event.release == digest]
+    return Log(events=tuple(sorted(events, key=lambda event: event.time)))
+
+
+def withdraw(
+    release: str, *, reason: str, commit: bool = False, workspace: WorkspaceLike = None
+) -> Withdrawn:
+    """Mark a release as not to be used. Nothing is deleted, and it cannot be undone."""
+    if not reason.strip():
+        raise InputError("A withdrawal needs a reason.", "Give one with --reason.")
+    with changing(workspace) as change:
+        state = change.state
+        state.require_member("steward")
+        found = resolve(state, release)
+        withdrawal = found.withdrawal or change.add(
+            Withdrawal(
+                workspace=state.chain.workspace,
+                dataset=found.dataset,
+                release=found.digest,
+                reason=reason.strip(),
+            )
+        )
+        changed = change.commit(f"Withdraw {found.label}", to_git=commit)
+        receipts = [event for event in _receipts(state) if event.release == found.digest]
+    return Withdrawn(
+        name=found.label,
+        release=found.digest,
+        reason=withdrawal.record.reason,
+        receipts=tuple(receipts),
+        **dict(changed),
+    )
+
+
+def _member_events(state: State) -> Iterator[Event]:
+    before: tuple[Member, ...] = ()
+    for signed in state.chain.lists:
+        for member in signed.record.members:
+            if member not in before:
+                summary = f"{member.name}: {member.access}"
+                yield _event(state, signed, "grant" if before else "init", summary)
+        for removal in signed.record.removed:
+            yield _event(state, signed, "revocation", removal.member.name)
+        before = signed.record.members
+
+
+def _release_events(state: State) -> Iterator[Event]:
+    for signed in state.pins:
+        pin = signed.record
+        terms = "; terms accepted" if pin.terms_accepted else ""
+        summary = f"{pin.label} ({short(pin.release)}): {pin.origin}{terms}"
+        yield _event(state, signed, "pin", summary, pin.release)
+        for waiver in pin.waivers:
+            summary = f"{pin.label} {waiver.check}: {waiver.reason}"
+            yield _event(state, signed, "waiver", summary, pin.release)
+    for withdrawal in state.withdrawals:
+        summary = f"{_label(state, withdrawal.record)}: {withdrawal.record.reason}"
+        yield _event(state, withdrawal, "withdrawal", summary, withdrawal.record.release)
+
+
+def _receipts(state: State) -> Iterator[Event]:
+    filings, faults = state.filings()
+    for fault in faults:
+        notices.warning("Left out: %s", fault.message)
+    for signed in filings:
+        filing = signed.record
+        summary = (
+            f"{short(filing.receipt)}: {filing.task} by {filing.model or 'an unknown model'} "
+            f"on {_label(state, filing)} {filing.table}"
+        )
+        event = _event(state, signed, "receipt", summary, filing.release)
+        yield event.model_copy(update={"receipt": filing.receipt})
+
+
+def _label(state: State, record: Withdrawal | Filing) -> str:
+    return release_of(state, record.dataset, record.release).label
+
+
+def _event(
+    state: State,
+    signed: Signed[WorkspaceRecord] | Signed[MemberList],
+    kind: Kind,
+    summary: str,
+    release: str | None = None,
+) -> Event:
+    return Event(
+        time=signed.record.time,
+        kind=kind,
+        signer=state.chain.name_of(signed.envelope.signer),
+        summary=summary,
+        record=signed.digest,
+        release=release,
+    )

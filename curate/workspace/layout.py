@@ -1,0 +1,72 @@
+"""Where things lie in a workspace. Paths are relative to its root."""
+
+from curate.core.digests import short
+
+MEMBERS = "records/members"
+PINS = "records/pins"
+STORAGE = "records/storage"
+WITHDRAWALS = "records/withdrawals"
+RECEIPTS = "records/receipts"
+EXPECTATIONS = "expectations"
+SPECS = "specs"
+HASH_LISTS = "derived/hashes"
+LOCAL = ".curate"
+"""This clone's own files: locks, the change in progress and encrypted generations."""
+
+STAGE = "rebuild"
+
+PIPELINE = f"""\
+# `dvc repro` rebuilds the validation reports, manifests and hash lists of every pinned release.
+#
+# data/ is not a dependency on purpose: DVC would rewrite data.dvc to match whatever lies there,
+# tampered or not. The stage always runs instead, and checks SHA-256 against the signed pins.
+stages:
+  {STAGE}:
+    cmd: curate rebuild
+    always_changed: true
+    deps:
+      - expectations
+    outs:
+      - derived:
+          cache: false # hash lists count as text, and must stay out of the cache
+          persist: true
+"""
+
+GITIGNORE = (
+    "/data",
+    f"/{LOCAL}/",
+    f"/{HASH_LISTS}/",
+    "/exports/",
+    "*.hashes",
+    "*.curate-partial",
+)
+GITATTRIBUTES = ("/records/** -text", "/derived/** -text")
+
+
+def release_folder(dataset: str, release: str) -> str:
+    return f"data/{dataset}/{short(release)}"
+
+
+def catalog(dataset: str, release: str, table: str, digest: str) -> str:
+    return f"{release_folder(dataset, release)}/catalogs/{table}/{short(digest)}.csv"
+
+
+def member_list(number: int, digest: str) -> str:
+    return f"{MEMBERS}/{number:04}-{short(digest)}.json"
+
+
+def record(folder: str, dataset: str, release: str, digest: str) -> str:
+    """A name that holds the record's own digest, so that branches merge without conflict."""
+    return f"{folder}/{dataset}-{short(release)}-{short(digest)}.json"
+
+
+def report(dataset: str, release: str) -> str:
+    return f"derived/reports/{dataset}-{short(release)}.json"
+
+
+def manifest(dataset: str, release: str, table: str) -> str:
+    return f"derived/manifests/{dataset}-{short(release)}/{table}.json"
+
+
+def hash_list(dataset: str, release: str, table: str) -> str:
+    return f"{HASH_LISTS}/{dataset}-{short(release)}/{table}.hashes"

@@ -1,0 +1,162 @@
+"""Follows upstream: whether it has moved, and how two releases differ."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal
+
+from curate.core.errors import AccessError, CurateError, InputError
+from curate.core.progress import log
+from curate.core.records import Digest, Record
+from curate.manifests.manifest import Manifest, read_manifest
+from curate.manifests.select import derive
+from curate.releases.catalog import Catalog
+from curate.releases.diff import TableDiff, diff_tables
+from curate.releases.table import Table
+from curate.vault import git
+from curate.workspace import contents
+from curate.workspace.datasets import dataset_spec
+from curate.workspace.handle import WorkspaceLike
+from curate.workspace.references import Release, releases, resolve
+from curate.workspace.state import State, reading, snapshot
+
+
+class Upstream(Record):
+    dataset: str
+    status: Literal["current", "moved", "unknown"]
+    """`unknown` where no release has a commit to compare: it is local, or from a URL."""
+    repository: str | None = None
+    commit: str | None = None
+    """Where upstream's main branch is now."""
+    release: str
+    """The release that is at that commit, or else the newest."""
+
+
+class Outdated(Record):
+    datasets: tuple[Upstream, ...]
+
+
+class TouchedManifest(Record):
+    path: str
+    removed: int
+    """Its items that the second release lacks."""
+    changed: int
+    same_ids: bool
+    """Its recipe selects the same IDs from the second release."""
+
+
+class Diff(Record):
+    a: Digest
+    b: Digest
+    same_bytes: bool
+    same_rows: bool
+    tables: dict[str, TableDiff]
+    """The tables that both have."""
+    tables_added: tuple[str, ...]
+    tables_removed: tuple[str, ...]
+    manifests: tuple[TouchedManifest, ...]
+
+
+def outdated(dataset: str | None = None, *, workspace: WorkspaceLike = None) -> Outdated:
+    """Ask the Hub whether each dataset's main branch is still at a pinned commit."""
+    usable: dict[str, list[Release]] = {}
+    for release in releases(snapshot(workspace)):
+        if release.pins and not release.withdrawal and dataset in (None, release.dataset):
+            usable.setdefault(release.dataset, []).append(release)
+    if dataset and not usable:
+        raise InputError(f"No release of {dataset} is pinned and in use.", "See `curate list`.")
+    return Outdated(datasets=tuple(map(_upstream, usable.values())))
+
+
+def diff(a: str, b: str, *, workspace: WorkspaceLike = None) -> Diff:
+    """How release `b` differs from `a`, by ID. Only one that is not pinned yet takes a key."""
+    with reading(workspace) as state:
+        old, new = resolve(state, a), resolve(state, b)
+        if old.dataset != new.dataset:
+            raise InputError(
+                f"{old.label} and {new.label} are different datasets.", "Give two releases of one."
+            )
+        before, after = _tables(state, old), _tables(state, new)
+        tables = {name: diff_tables(before[name], after[name]) for name in after if name in before}
+        for name in (name for name, table in tables.items() if table.elsewhere):
+            with suppress(AccessError, InputError):  # without the text, the fields go unnamed
+                rows = _rows(state, old, before[name]), _rows(state, new, after[name])
+                tables[name] = diff_tables(*rows)
+        touched = tuple(_touched(state, old, new, tables, after))
+    return Diff(
+        a=old.digest,
+        b=new.digest,
+        same_bytes=old.digest == new.digest,
+        same_rows=before.keys() == after.keys() and all(t.same_rows for t in tables.values()),
+        tables=tables,
+        tables_added=tuple(name for name in after if name not in before),
+        tables_removed=tuple(name for name in before if name not in after),
+        manifests=touched,
+    )
+
+
+def _upstream(usable: list[Release]) -> Upstream:
+    from curate.sources import hub
+
+    newest = usable[-1]
+    traced = [(r, origin) for r in usable for origin in r.origins if origin.commit]
+    if not traced:
+        return Upstream(dataset=newest.dataset, status="unknown", release=newest.label)
+    head = hub.resolve(str(traced[-1][1].repository))
+    current = [release for release, origin in traced if origin.commit == head.commit]
+    return Upstream(
+        dataset=newest.dataset,
+        status="current" if current else "moved",
+        repository=head.repository,
+        commit=head.commit,
+        release=(current or usable)[-1].label,
+    )
+
+
+def _tables(state: State, release: Release) -> dict[str, Catalog | Table]:
+    if not release.pins:
+        spec = dataset_spec(state.root, release.dataset)
+        return dict(contents.read_tables(spec, contents.read_files(state, release)))
+    pin = release.pin.record
+    return {name: contents.read_catalog(state, pin, name) for name in pin.tables}
+
+
+def _rows(state: State, release: Release, side: Catalog | Table) -> Table:
+    if isinstance(side, Table):
+        return side
+    return contents.read_rows(state, release.pin.record, side.table)
+
+
+def _touched(
+    state: State,
+    old: Release,
+    new: Release,
+    tables: dict[str, TableDiff],
+    after: dict[str, Catalog | Table],
+) -> Iterator[TouchedManifest]:
+    for path, manifest in _manifests(state):
+        table = tables.get(manifest.table)
+        if manifest.release != old.digest or (table and table.same_rows):
+            continue
+        if table is None:
+            yield TouchedManifest(path=path, removed=manifest.rows, changed=0, same_ids=False)
+            continue
+        ids, side = manifest.frame["id"], after[manifest.table]
+        same_ids = False
+        with suppress(InputError):  # the recipe cannot be met there
+            catalog = side.catalog if isinstance(side, Table) else side
+            same_ids = derive(catalog, new.digest, manifest.recipe).frame["id"].equals(ids)
+        removed, changed = (len(set(ids) & {*some}) for some in (table.removed, table.changed))
+        if removed or changed or not same_ids:
+            yield TouchedManifest(path=path, removed=removed, changed=changed, same_ids=same_ids)
+
+
+def _manifests(state: State) -> Iterator[tuple[str, Manifest]]:
+    """Those among the JSON files that git tracks or would track."""
+    for path in git.visible_files(state.root, "*.json"):
+        try:
+            with (state.root / path).open("rb") as file:
+                is_manifest = b'"curate/manifest/' in file.read(4096).replace(b"\0", b"")
+            if is_manifest and not path.startswith("records/"):
+                yield path, read_manifest(state.root / path)
+        except (OSError, CurateError):
+            log.warning("%s cannot be read, so it may be a manifest that is not listed.", path)
