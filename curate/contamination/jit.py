@@ -66,7 +66,7 @@ def helper(function: F) -> F:
 
 @cache
 def _sources_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(b"".join(code for code in sources if b"jit" in code)).hexdigest()[:8]
 
 

@@ -1,0 +1,170 @@
+"""The scan kernel: which texts each document covers, and how far.
+
+Every run of 6, 7 and 8 words is tried on a filter, and what passes is confirmed against the full
+hash. A window counts once in a document, however often it occurs there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from curate.contamination.index import ABSENT, Index, Numbers, Texts, find_window, may_hold
+from curate.contamination.jit import helper, i64, kernel
+from curate.contamination.words import (
+    SHORTEST,
+    WINDOW,
+    Integers,
+    Reader,
+    Strings,
+    new_reader,
+    read_piece,
+    window_hash,
+)
+
+_LAST_DOCUMENT, _FIRST_WORD, _DOCUMENTS = range(3)  # the columns of `Tally.windows`
+_TOUCHED, _CANDIDATES, _MATCHES, _WORDS = range(4)  # the entries of `Tally.counts`
+
+
+class Tally(NamedTuple):
+    """The buffers that `match` works in. Each thread needs its own. All zero between batches."""
+
+    reader: Reader
+    windows: Numbers
+    touched: Numbers
+    """The windows that this batch has."""
+    votes: Numbers
+    candidates: Numbers
+    """The texts that this document has nominated."""
+    matches: Integers
+    counts: Integers
+
+
+class Found(NamedTuple):
+    matches: Integers
+    """Rows of document, text, words covered, and the word at which the text starts."""
+    windows: Numbers
+    """Rows of window and the number of documents that have it."""
+    words: int
+
+
+def new_tally(index: Index) -> Tally:
+    windows, texts = len(index.windows.hashes), len(index.texts.words)
+    return Tally(
+        reader=new_reader(),
+        windows=np.zeros((windows, 3), np.uint32),
+        touched=np.zeros(windows, np.uint32),
+        votes=np.zeros(texts, np.uint32),
+        candidates=np.zeros(texts, np.uint32),
+        matches=np.zeros((texts + 4096, 4), np.int64),
+        counts=np.zeros(4, np.int64),
+    )
+
+
+def match(index: Index, tally: Tally, documents: Strings, least_coverage: float) -> Found:
+    parts, done = [tally.matches[:0]], 0
+    while done < len(documents.offsets) - 1:
+        done = _match(index, tally, documents, done, least_coverage)
+        parts.append(tally.matches[: tally.counts[_MATCHES]].copy())
+        tally.counts[_MATCHES] = 0
+    touched = tally.touched[: tally.counts[_TOUCHED]]
+    windows = np.column_stack([touched, tally.windows[touched, _DOCUMENTS]])
+    found = Found(np.concatenate(parts), windows, int(tally.counts[_WORDS]))
+    tally.windows[touched] = 0
+    tally.counts[:] = 0
+    return found
+
+
+@helper
+def _note(index: Index, tally: Tally, window: int, mark: int, word: int) -> None:
+    """Record that the document marked `mark` has a window, and nominate the texts that do."""
+    if window == ABSENT or tally.windows[window, _LAST_DOCUMENT] == mark:
+        return
+    if not tally.windows[window, _DOCUMENTS]:
+        tally.touched[tally.counts[_TOUCHED]] = window
+        tally.counts[_TOUCHED] += 1
+    tally.windows[window, _LAST_DOCUMENT] = mark
+    tally.windows[window, _FIRST_WORD] = word
+    tally.windows[window, _DOCUMENTS] += 1
+    for place in range(index.windows.starts[window], index.windows.starts[window + 1]):
+        text = index.windows.nominees[place]
+        if not tally.votes[text]:
+            tally.candidates[tally.counts[_CANDIDATES]] = text
+            tally.counts[_CANDIDATES] += 1
+        tally.votes[text] += 1
+
+
+@helper
+def _cover(texts: Texts, tally: Tally, text: int, mark: int) -> tuple[int, int, bool]:
+    """The text's words that the document covers, where it starts, and whether no window lacks."""
+    size = min(texts.words[text], WINDOW)
+    covered = reach = start = 0
+    whole = True
+    for offset in range(texts.starts[text + 1] - texts.starts[text]):
+        window = texts.windows[texts.starts[text] + offset]
+        if tally.windows[window, _LAST_DOCUMENT] == mark:
+            covered += offset + size - max(reach, offset)
+            reach = offset + size
+            # The latest, so that a stray window earlier in the document does not misplace it.
+            start = max(start, i64(tally.windows[window, _FIRST_WORD]) - offset)
+        else:
+            whole = False
+    return covered, start, whole
+
+
+@helper
+def _judge(texts: Texts, tally: Tally, document: int, least_coverage: float) -> None:
+    for candidate in range(tally.counts[_CANDIDATES]):
+        text = i64(tally.candidates[candidate])
+        words, nominators = texts.words[text], i64(texts.nominators[text])
+        missing = nominators - i64(tally.votes[text])
+        tally.votes[text] = 0
+        # A long text with a stray window or two is not worth walking.
+        if (
+            texts.starts[text + 1] - texts.starts[text] - missing
+        ) * WINDOW < least_coverage * words:
+            continue
+        covered, start, whole = _cover(texts, tally, text, document + 1)
+        if covered / words >= least_coverage and (nominators > 0 or whole):
+            row = tally.matches[tally.counts[_MATCHES]]
+            row[0], row[1], row[2], row[3] = document, text, covered, start
+            tally.counts[_MATCHES] += 1
+    tally.counts[_CANDIDATES] = 0
+
+
+@helper
+def _next_suspect(index: Index, reader: Reader, word: int, count: int) -> int:
+    """The next word that ends a window which passes a filter. Most of a scan is spent here."""
+    while word < count and not (
+        may_hold(index.full, window_hash(reader.sums, word, WINDOW))
+        or may_hold(index.short, window_hash(reader.sums, word, SHORTEST))
+        or may_hold(index.short, window_hash(reader.sums, word, SHORTEST + 1))
+    ):
+        word += 1
+    return word
+
+
+@kernel
+def _match(
+    index: Index, tally: Tally, documents: Strings, first: int, least_coverage: float
+) -> int:
+    """Scan documents from `first`, while there is room for matches. Returns where to go on."""
+    for document in range(first, len(documents.offsets) - 1):
+        if tally.counts[_MATCHES] + len(index.texts.words) > len(tally.matches):
+            return document
+        at, stop = documents.offsets[document], documents.offsets[document + 1]
+        held = count = before = 0
+        while at < stop:
+            at, held, count = read_piece(tally.reader, documents.data, at, stop, held, count)
+            word = _next_suspect(index, tally.reader, 0, count)
+            while word < count:
+                seen = before + word + 1
+                for size in range(SHORTEST, min(seen, WINDOW) + 1):
+                    value = window_hash(tally.reader.sums, word, size)
+                    if may_hold(index.full if size == WINDOW else index.short, value):
+                        window = find_window(index.windows, value)
+                        _note(index, tally, window, document + 1, seen - size)
+                word = _next_suspect(index, tally.reader, word + 1, count)
+            before += count
+        tally.counts[_WORDS] += before
+        _judge(index.texts, tally, document, least_coverage)
+    return len(documents.offsets) - 1

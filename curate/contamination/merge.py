@@ -1,0 +1,140 @@
+"""From a journal's outcomes to the scan's two files.
+
+Outcomes are taken in the order of the corpus, so the order in which they were made leaves no trace.
+Memory depends on the hash list, not on the corpus.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curate.contamination.corpus.documents import REASONS
+from curate.contamination.corpus.shards import CorpusFile, Shard
+from curate.contamination.hashlist import HashList
+from curate.contamination.hits import HitWriter
+from curate.contamination.index import Index
+from curate.contamination.rules import MANY_DOCUMENTS, MANY_TEXTS, Rule
+from curate.contamination.scanner import LOCATED, Outcome
+from curate.contamination.summary import Boilerplate, Counts, Problem, SharedWindow
+from curate.contamination.words import Integers
+
+Mask = NDArray[np.bool_]
+
+_COMMONEST = 20
+
+
+@dataclass
+class Totals:
+    counts: Counter[str] = field(default_factory=Counter)
+    unreadable: list[Problem] = field(default_factory=list)
+    damaged: list[Problem] = field(default_factory=list)
+
+
+def count_windows(outcomes: Iterable[Outcome], index: Index) -> Integers:
+    """How many documents have each window."""
+    documents = np.zeros(len(index.windows.hashes), np.int64)
+    for outcome in outcomes:
+        documents[outcome.windows[:, 0]] += outcome.windows[:, 1]
+    return documents
+
+
+def eligible_texts(rule: Rule, index: Index, documents: Integers) -> Mask:
+    """The texts whose matches count. Only PaLM's rule looks beyond one document."""
+    texts = index.texts
+    if rule.name != "palm" or rule.threshold is None:
+        return np.ones(len(texts.words), bool)
+    present = np.add.reduceat(documents[texts.windows] > 0, texts.starts[:-1], dtype=np.int64)
+    return present / np.diff(texts.starts) >= rule.threshold
+
+
+def write_hits(
+    outcomes: Iterable[Outcome], shards: Sequence[Shard], eligible: Mask, writer: HitWriter
+) -> Totals:
+    totals = Totals()
+    for file, own in groupby(outcomes, lambda outcome: shards[outcome.shard].file):
+        name = file.location.name
+        best: dict[int, tuple[int, int]] = {}  # for a plain text file, which is one document
+        for first_line, outcome in _accounted(file, own, totals):
+            lines = groupby(outcome.matches.tolist(), lambda row: row[0])
+            for (line, rows), document in zip(lines, outcome.ids, strict=True):
+                kept = [(first_line + line, text, size) for _, text, size in rows if eligible[text]]
+                if file.format == "text":
+                    for place, text, size in kept:
+                        best[text] = min((-size, place), best.get(text, (0, 0)))
+                elif kept:
+                    writer.write(name, document, kept)
+                    totals.counts.update(with_hits=1, with_ids=document is not None)
+        if best:
+            writer.write(name, None, [(line, text, -size) for text, (size, line) in best.items()])
+            totals.counts.update(with_hits=1)
+    return totals
+
+
+def _accounted(
+    file: CorpusFile, outcomes: Iterable[Outcome], totals: Totals
+) -> Iterator[tuple[int, Outcome]]:
+    """Add a file's outcomes to `totals`, and pass each on with the number of its first line."""
+    name, line, damage = file.location.name, 1, None
+    counts: Counter[str] = Counter()
+    for outcome in outcomes:
+        yield line, outcome
+        for place, status in outcome.located[: LOCATED - len(totals.unreadable)]:
+            totals.unreadable.append(Problem(file=name, line=line + place, reason=REASONS[status]))
+        counts.update(
+            bytes=outcome.size,
+            documents=outcome.documents,
+            words=outcome.words,
+            unreadable=outcome.unreadable,
+        )
+        line, damage = line + outcome.lines, outcome.damage or damage
+    if counts["unreadable"] and not counts["documents"]:
+        damage = damage or "none of its records can be read"
+    if damage:
+        totals.damaged.append(Problem(file=name, reason=damage))
+    totals.counts.update(counts, files=1)
+
+
+def count_items(listed: HashList, matched: Mask) -> tuple[Counts, dict[str, Counts], list[str]]:
+    """Counts overall and for each group, and the contaminated IDs, from the texts matched."""
+    texts, items = listed.links[:, 0], listed.links[:, 1]
+    short, contaminated = np.ones(len(listed.ids), bool), np.zeros(len(listed.ids), bool)
+    short[items] = False
+    contaminated[items[matched[texts]]] = True
+
+    names = listed.header.groups
+    slots = np.minimum(listed.groups, len(names))  # the last slot is for items without a group
+    sums = np.array(
+        [np.bincount(slots[mask], minlength=len(names) + 1) for mask in (..., short, contaminated)]
+    )
+    overall, *groups = (
+        Counts(items=row[0], too_short=row[1], contaminated=row[2])
+        for row in [sums.sum(axis=1).tolist(), *sums.T[:-1].tolist()]
+    )
+    ids = [listed.ids[item] for item in np.flatnonzero(contaminated).tolist()]
+    return overall, dict(zip(names, groups, strict=True)), ids
+
+
+def describe_boilerplate(listed: HashList, index: Index, documents: Integers) -> Boilerplate:
+    """The boilerplate that the corpus has. A window is named by an item, never by its hash."""
+    found = np.flatnonzero(documents)
+    in_texts = index.windows.sharers[found] > MANY_TEXTS
+    in_documents = documents[found] > MANY_DOCUMENTS
+    shared = found[in_texts | in_documents]
+    commonest = []
+    for window in shared[np.argsort(-documents[shared], kind="stable")[:_COMMONEST]]:
+        place = np.argmax(index.texts.windows == window)
+        text = np.searchsorted(index.texts.starts, place, side="right") - 1
+        item = listed.links[np.argmax(listed.links[:, 0] == text), 1]
+        sharers = int(index.windows.sharers[window])
+        commonest.append(
+            SharedWindow(documents=int(documents[window]), texts=sharers, id=listed.ids[item])
+        )
+    return Boilerplate(
+        windows_in_many_texts=int(in_texts.sum()),
+        windows_in_many_documents=int(in_documents.sum()),
+        commonest=tuple(commonest),
+    )

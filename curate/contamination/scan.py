@@ -1,0 +1,195 @@
+"""Scanning a corpus for the texts of a hash list.
+
+`summary.json` is written last, and an earlier one is removed first, so a folder has one only if its
+latest scan ran to the end. A scan that read no text is an error, never a clean result.
+"""
+
+import os
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from curate.contamination import merge
+from curate.contamination.corpus.fields import (
+    DEFAULT_ID_FIELD,
+    DEFAULT_TEXT_FIELDS,
+    Fields,
+    compile_fields,
+)
+from curate.contamination.corpus.listing import find_files
+from curate.contamination.corpus.shards import Format, Shard, plan_shards
+from curate.contamination.hashlist import HashList, read_hash_list
+from curate.contamination.hits import HitWriter
+from curate.contamination.index import Index, build_index
+from curate.contamination.journal import Journal, open_journal
+from curate.contamination.rules import Rule, RuleName, make_rule
+from curate.contamination.scanner import Job, Outcome, Scanner
+from curate.contamination.summary import HITS, JOURNAL, SUMMARY, Problem, Summary
+from curate.contamination.threads import available_cores, run_on_threads
+from curate.core.digests import digest_of
+from curate.core.errors import InputError
+from curate.core.files import StrPath, atomic_writer, cannot_write, write_bytes
+from curate.core.progress import log, progress
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    listed: HashList
+    list_digest: str
+    rule: Rule
+    fields: Fields
+    shards: list[Shard]
+    skipped: dict[str, str]
+
+
+def scan(
+    hash_list: StrPath,
+    corpus: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    rule: RuleName = "coverage",
+    threshold: float | None = None,
+    text_fields: Sequence[str] = (),
+    id_field: str = DEFAULT_ID_FIELD,
+    format: Format | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    restart: bool = False,
+) -> Summary:
+    """Scan files, folders, globs or URLs, and write `hits.jsonl` and `summary.json` to `output`.
+
+    An unfinished scan in `output` is resumed, unless `restart` is set. A damaged file does not
+    stop the scan: the summary says so, and its `require_complete` raises.
+    """
+    if workers is not None and (workers < 1 or scheduler):
+        why = "cannot go with --scheduler" if scheduler else f"is {workers}; expected 1 or more"
+        raise InputError(f"--workers {why}.", "Leave it out to use every core.")
+    folder = Path(output)
+    text_fields = [text_fields] if isinstance(text_fields, str) else text_fields
+    fields = compile_fields(text_fields or DEFAULT_TEXT_FIELDS, id_field)
+    plan = _plan(hash_list, corpus, folder, make_rule(rule, threshold), fields, format)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with open_journal(folder / JOURNAL, _fingerprints(plan), restart=restart) as journal:
+            for name in (SUMMARY, HITS):
+                (folder / name).unlink(missing_ok=True)
+            index = build_index(plan.listed)
+            _record(_outcomes(plan, index, _jobs(plan, journal), workers, scheduler), plan, journal)
+            return _finish(plan, index, journal, folder)
+    except OSError as error:
+        raise cannot_write(folder, error) from None
+
+
+def _plan(
+    hash_list: StrPath,
+    corpus: StrPath | Sequence[StrPath],
+    folder: Path,
+    rule: Rule,
+    fields: Fields,
+    format_: Format | None,
+) -> _Plan:
+    listed = read_hash_list(hash_list)
+    if not listed.header.texts:
+        raise InputError(
+            f"{hash_list} has no text of {listed.header.shortest_words} words or more.",
+            "Shorter texts occur by chance, so a scan can tell nothing about them.",
+        )
+    sources = [corpus] if isinstance(corpus, str | os.PathLike) else corpus
+    own = [Path(hash_list), *(folder / name for name in (SUMMARY, HITS, JOURNAL))]
+    own.append(folder / f"{JOURNAL}-journal")
+    shards, skipped = plan_shards(find_files([os.fspath(s) for s in sources], own), format_)
+    return _Plan(listed, listed.digest, rule, fields, shards, skipped)
+
+
+def _fingerprints(plan: _Plan) -> dict[str, str]:
+    inputs = [
+        (place.name, place.size, place.version, shard.file.format, shard.start)
+        for shard in plan.shards
+        for place in [shard.file.location]
+    ]
+    return {
+        "the hash list": plan.list_digest,
+        "the rule": plan.rule.model_dump_json(),
+        "the fields": digest_of("scan-fields", [plan.fields.text, plan.fields.id]),
+        "the input files": digest_of("scan-inputs", inputs),
+    }
+
+
+def _jobs(plan: _Plan, journal: Journal) -> Iterator[Job]:
+    finished = journal.finished_shards()
+    for number, shard in enumerate(plan.shards):
+        if number not in finished:
+            yield Job(number, shard, journal.batches_done(number))
+
+
+def _outcomes(
+    plan: _Plan, index: Index, jobs: Iterator[Job], workers: int | None, scheduler: str | None
+) -> Generator[Outcome, None, None]:
+    if scheduler:
+        from curate.contamination.cluster import run_on_cluster
+
+        return run_on_cluster(scheduler, plan.listed, plan.rule, plan.fields, jobs)
+    return run_on_threads(
+        Scanner(index, plan.rule, plan.fields), jobs, workers or available_cores()
+    )
+
+
+def _record(outcomes: Generator[Outcome, None, None], plan: _Plan, journal: Journal) -> None:
+    total, done = sum(shard.size for shard in plan.shards), journal.bytes_done()
+    if done:
+        log.info(f"Resuming a scan that is {done / total:.0%} done.")
+    with closing(outcomes), progress("Scanning", total, in_bytes=True, done=done) as advance:
+        for outcome in outcomes:
+            journal.record(outcome)
+            advance(outcome.size)
+
+
+def _finish(plan: _Plan, index: Index, journal: Journal, folder: Path) -> Summary:
+    documents = merge.count_windows(journal.outcomes(), index)
+    eligible = merge.eligible_texts(plan.rule, index, documents)
+    with atomic_writer(folder / HITS) as file:
+        writer = HitWriter(file, plan.listed)
+        totals = merge.write_hits(journal.outcomes(), plan.shards, eligible, writer)
+        if not totals.counts["words"]:
+            journal.clear()
+            raise _no_text(plan, totals)
+    counts = totals.counts
+    if counts["with_hits"] and not counts["with_ids"] and plan.fields.id != DEFAULT_ID_FIELD:
+        log.warning(f"No document with a hit has the ID field {plan.fields.id}.")
+    overall, groups, ids = merge.count_items(plan.listed, writer.matched)
+    header = plan.listed.header
+    summary = Summary(
+        hash_list=plan.list_digest,
+        **header.model_dump(include={"dataset", "release", "table", "table_digest", "manifest"}),
+        rule=plan.rule,
+        text_fields=plan.fields.text,
+        id_field=plan.fields.id,
+        complete=not totals.damaged,
+        files=counts["files"],
+        bytes=counts["bytes"],
+        documents=counts["documents"],
+        documents_with_hits=counts["with_hits"],
+        hits=writer.lines,
+        hits_abridged=writer.abridged,
+        hits_sha256=writer.sha256.hexdigest(),
+        overall=overall,
+        groups=groups,
+        boilerplate=merge.describe_boilerplate(plan.listed, index, documents),
+        unreadable_records=counts["unreadable"],
+        unreadable=tuple(totals.unreadable),
+        damaged_files=tuple(totals.damaged),
+        skipped_files=tuple(Problem(file=name, reason=why) for name, why in plan.skipped.items()),
+        contaminated_ids=tuple(ids),
+    )
+    write_bytes(folder / SUMMARY, summary.to_json())
+    return summary
+
+
+def _no_text(plan: _Plan, totals: merge.Totals) -> InputError:
+    causes = [f" {problem.file} is damaged, as {problem.reason}." for problem in totals.damaged]
+    causes += [f" {name} is {what}." for name, what in plan.skipped.items()]
+    return InputError(
+        f"The corpus has no text, so nothing was checked.{''.join(causes[:3])}",
+        "Check the paths, --text-field and --format.",
+    )
