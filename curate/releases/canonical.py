@@ -5,9 +5,7 @@ two integers by exact IEEE 754 steps, and only integers are printed. docs/format
 """
 
 import math
-from collections.abc import Mapping
-from datetime import date, time, timedelta
-from decimal import Decimal
+from itertools import islice
 
 import polars as pl
 
@@ -15,6 +13,8 @@ from curate.core.digests import canonical_json
 
 _BILLION = 10**9
 _FAST_BELOW = 9e9  # so that the billionths fit in 64 bits
+_CALENDAR_DAYS = (-719_162, 2_932_896)  # the years 1 to 9999, counted from 1970
+_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 def canonical(cells: pl.Series) -> pl.Series:
@@ -25,14 +25,12 @@ def canonical(cells: pl.Series) -> pl.Series:
     if dtype.is_float() or dtype.is_decimal():
         # By way of text, so that a narrow 0.1 stays 0.1, as it does in a declared column.
         return canonical(cells.cast(pl.String).cast(pl.Float64))
-    if dtype.is_integer() or dtype in (pl.Boolean, pl.Null):
-        return cells.cast(pl.String)
-    if isinstance(dtype, pl.Datetime):
-        return _moments(cells, zoned=dtype.time_zone is not None)
-    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Date):
-        text = cells.cast(pl.String)
-    else:
-        text = pl.Series(cells.name, [_rare(cell) for cell in cells.to_list()], pl.String)
+    if dtype.is_temporal():
+        return _temporal(cells)
+    if dtype.is_nested():
+        texts = [None if tree is None else canonical_json(tree).decode() for tree in _trees(cells)]
+        return pl.Series(cells.name, texts, pl.String)
+    text = cells.bin.encode("hex") if dtype == pl.Binary else cells.cast(pl.String)
     empty = text.str.len_bytes() == 0
     return text.set(empty, None) if empty.any() else text
 
@@ -66,31 +64,40 @@ def _number(value: float) -> str:
     return f"{sign}{whole}.{billionths:09}".rstrip("0").removesuffix(".")
 
 
-def _moments(cells: pl.Series, *, zoned: bool) -> pl.Series:
-    text = (cells.dt.convert_time_zone("UTC") if zoned else cells).dt.to_string("%FT%T%.9f")
-    return text.str.strip_chars_end("0").str.strip_suffix(".") + ("Z" if zoned else "")
+def _temporal(cells: pl.Series) -> pl.Series:
+    dtype, ticks = cells.dtype, cells.to_physical()
+    if isinstance(dtype, pl.Time | pl.Duration):
+        scale = _PER_DAY["ns"] // _PER_DAY[getattr(dtype, "time_unit", "ns")]
+        return (ticks.cast(pl.Int128) * pl.Series([scale], dtype=pl.Int128)).cast(pl.String)
+    days = ticks // _PER_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime) else ticks
+    # Polars panics at a date that it cannot print.
+    dated = cells.zip_with(days.is_between(*_CALENDAR_DAYS), cells.clear(len(cells)))
+    if isinstance(dtype, pl.Datetime):
+        utc = dated.dt.convert_time_zone("UTC") if dtype.time_zone else dated
+        text = utc.dt.to_string("%FT%T%.9f").str.strip_chars_end("0").str.strip_suffix(".")
+        text += "Z" if dtype.time_zone else ""
+    else:
+        text = dated.dt.to_string("%F")
+    return text.fill_null(ticks.cast(pl.String))
 
 
-def _rare(cell: object) -> str | None:
-    """Lists, objects, bytes and the like, which no spec can declare but a file may hold."""
-    value = _with_text_leaves(cell)
-    return canonical_json(value).decode() if isinstance(value, list | dict) else value
+def _trees(cells: pl.Series) -> list[object]:
+    """Lists and objects, which no spec can declare but a file may hold, with canonical leaves."""
+    if not cells.dtype.is_nested():
+        return canonical(cells).to_list()
+    if isinstance(cells.dtype, pl.Struct):
+        fields = {field.name: _trees(field.alias("cell")) for field in cells.struct.unnest()}
+        return [
+            None if null else {name: of[at] for name, of in fields.items() if of[at] is not None}
+            for at, null in enumerate(cells.is_null())
+        ]
+    lists = _as_lists(cells)
+    lengths = lists.list.len()
+    items = iter(_trees(lists.filter(lengths > 0).explode()))
+    return [None if length is None else list(islice(items, length)) for length in lengths]
 
 
-def _with_text_leaves(cell: object) -> dict[str, object] | list[object] | str | None:
-    if isinstance(cell, Mapping):
-        pairs = ((str(key), _with_text_leaves(value)) for key, value in cell.items())
-        return {key: value for key, value in pairs if value is not None}
-    if isinstance(cell, list):
-        return [_with_text_leaves(value) for value in cell]
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if isinstance(cell, float | Decimal):
-        return _number(float(cell))
-    if isinstance(cell, timedelta):
-        return _number(cell.total_seconds())
-    if isinstance(cell, date | time):
-        return cell.isoformat()
-    if isinstance(cell, bytes):
-        return cell.hex()
-    return None if cell is None else str(cell)
+def _as_lists(cells: pl.Series) -> pl.Series:
+    if isinstance(cells.dtype, pl.Array):
+        return cells.arr.to_list()
+    return cells.map.entries() if isinstance(cells.dtype, pl.Map) else cells

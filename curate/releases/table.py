@@ -116,10 +116,10 @@ def _read_part(spec: Spec, table: str, file: ReleaseFile, data: bytes) -> _Part:
         cells = read_cells(
             table_spec, _completed(table_spec, sheet), file.split, _extra(table_spec, header)
         )
-    except (*POLARS_ERRORS, OverflowError, ValueError):  # such as a date in the year 300,000
+    except POLARS_ERRORS:
         raise InputError(
             f"{printable(file.name)} holds values that cannot be written as text.",
-            "Save its columns of dates, lists or objects as strings.",
+            "Save its columns as strings, numbers or booleans.",
         ) from None
     catalog = ids.identities(spec, table, cells.canonical).hstack(
         [
