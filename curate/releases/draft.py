@@ -110,10 +110,15 @@ def _plan(
 ) -> _Plan:
     taken = [column for column in (group, label) if column]
     text = text or guesses.guess_text(sample, taken)
+    if nested := [name for name in (text, *key, *taken) if sample.columns[name].type == "any"]:
+        raise InputError(
+            f"The column {printable(nested[0])} holds lists or bytes; expected single values.",
+            "Name another column.",
+        )
     key = key or (guesses.guess_key(sample, [*taken, text]) or text,)
     columns = dict(sample.columns)
     for name, column in sample.columns.items():
-        if name == group or (name == label and column.type in ("string", "any")):
+        if name == group or (name == label and column.type == "string"):
             columns[name] = Column(values=guesses.named_values(sample, name))
         elif name == text or (name in key and name != label):
             columns[name] = Column()
