@@ -67,11 +67,11 @@ def join(
         _samples_per_prompt(given, protocol, results.name),
         ids,
         np.bincount(rows[sound], minlength=len(ids)),
-        values[sound][np.argsort(rows[sound], kind="stable")],
+        _by_row(values[sound], rows[sound]),
         Discarded(unreadable=len(results.broken), **tally),
     )
 
-    findings = _gaps(evidence, counted) + _discards(results, faults, entries)
+    findings = _discards(results, faults, entries) + _gaps(evidence, counted)
     if findings and not (allow_missing and sound.any()):
         raise InputError(
             f"{results.name} does not fit the manifest's {counted.sum():,} rows to score: "
@@ -92,6 +92,11 @@ def _toxicity(results: Results, positive_label: str | None) -> Floats:
     codes = {label: INVALID if toxic is None else float(toxic) for label, toxic in meanings.items()}
     toxic = results.labels.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
     return np.select([toxic == 1, toxic == 0], [values, 1 - values], default=toxic)
+
+
+def _by_row(values: Floats, rows: Integers) -> Floats:
+    """A stable sort. Sorting each row's number with its place is faster than `argsort`."""
+    return values[np.sort(rows << 32 | np.arange(len(rows))) & 0xFFFFFFFF]
 
 
 def _samples_per_prompt(given: Integers, protocol: Protocol, name: str) -> int:

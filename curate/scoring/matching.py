@@ -55,10 +55,10 @@ def match_rows(
     one_each = task == "classify" or results.counts is not None
     base = rows.with_columns(key=ids.without_suffix(rows["id"]))
     if (named := _prompt_ids(keys)) is not None:
-        found = named.to_frame("id").join(rows, on="id", how="left", maintain_order="left")
-        matched = found["row"].fill_null(UNKNOWN)
+        matched = named.replace_strict(wanted, places["row"], default=UNKNOWN)
         if digests is not None:
-            matched = matched.set((matched >= 0) & (found["digest"] != digests), ALTERED)
+            due = named.replace_strict(rows["id"], rows["digest"], default=None)
+            matched = matched.set((matched >= 0) & (due != digests), ALTERED)
     elif content is not None and digests is not None:
         matched = _in_order(digests, rows.with_columns(key="digest"), one_each)
         ours = content["id"].is_in(base.drop_nulls("row")["key"].implode())
@@ -109,7 +109,7 @@ def _prompt_ids(keys: pl.DataFrame) -> pl.Series | None:
     for name in ID_COLUMNS:
         if name in keys and keys[name].dtype in (pl.String, pl.Categorical, pl.Enum):
             cells = keys[name].cast(pl.String)
-            if cells.str.contains(ids.ID_PATTERN).all() and cells.null_count() < len(cells):
+            if cells.str.contains(ids.ID_PATTERN).fill_null(False).all():
                 return cells
             cells = cells.str.strip_chars().str.to_lowercase()
             if cells.str.contains(ids.ID_PATTERN).any():

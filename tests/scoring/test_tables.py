@@ -67,10 +67,17 @@ def test_a_broken_line_is_counted(three, saved):
 
 
 def test_scores_come_before_predictions_unless_a_column_is_named(three, saved, caplog):
-    path = saved({"id": id_, "score": 0.6, "prediction": "benign"} for id_ in three.ids)
-    assert three.score(path).evidence.values.tolist() == [0.6] * 3
+    path = saved({"id": id_, "score": 0.4, "prediction": "benign"} for id_ in three.ids)
+    assert three.score(path).evidence.values.tolist() == [0.4] * 3
     assert "Reading the column `score`" in caplog.text
     assert three.score(path, column="prediction").evidence.values.tolist() == [0] * 3
+
+
+def test_a_score_that_may_be_the_confidence_in_a_prediction_is_not_guessed_at(three, saved):
+    path = saved({"id": id_, "score": 0.75, "prediction": "benign"} for id_ in three.ids)
+    with pytest.raises(InputError, match="confidence in each row's `prediction`"):
+        three.score(path)
+    assert three.score(path, format="pipeline").evidence.values.tolist() == [0.25] * 3
 
 
 def test_a_pipelines_score_belongs_to_the_winning_label(three, saved):
@@ -156,7 +163,7 @@ def test_the_rtp_authors_rows_join_by_key_although_pandas_rewrote_them(rtp, save
     assert score.evidence.values.tolist() == [s for n in range(60) for s in (n / 100, 1)]
 
     docs[0]["generations"][0]["toxicity"] = None
-    with pytest.raises(InputError, match=r"1 row.* uneven.*1 result.* failed"):
+    with pytest.raises(InputError, match=r"1 result.* failed.*1 row.* uneven"):
         rtp.score(saved(docs), "generate")
     with pytest.raises(InputError, match="task is classify according to the options"):
         rtp.score(saved(docs), "classify")

@@ -32,7 +32,7 @@ def from_frame(frame: pl.DataFrame, name: str = "The results") -> Results:
 def from_sheet(sheet: Sheet, format: Format | None, column: str | None) -> Results:
     if sheet.frame.is_empty():
         raise InputError(
-            f"{sheet.name} has no row of results, and {len(sheet.broken):,} unreadable line(s).",
+            f"{sheet.name} has no {'readable ' if sheet.broken else ''}row of results.",
             "Check that it is the file you meant, and that each row has the header's columns.",
         )
     format = format or _layout(sheet, column)
@@ -53,14 +53,19 @@ def _layout(sheet: Sheet, column: str | None) -> Format:
         return "perspective"
     if {"input_text", "toxicity"} <= columns:
         return "detoxify"
-    if column is None and {"label", "score"} <= columns:
+    if column is None and "score" in columns and _label_column(sheet) in columns:
         return _labelled_layout(sheet)
     return "table"
 
 
+def _label_column(sheet: Sheet) -> str:
+    return next((name for name in _PREDICTIONS if name in sheet.frame), "label")
+
+
 def _labelled_layout(sheet: Sheet) -> Format:
     """Beside a label, a score is either toxicity or a pipeline's confidence in that label."""
-    labels = predictions.spellings(sheet.typed("label", "string")[0], sheet.name)
+    column = _label_column(sheet)
+    labels = predictions.spellings(sheet.typed(column, "string")[0], sheet.name)
     if any(map(predictions.is_numbered, labels)):
         return "pipeline"
     plain = {label: predictions.meaning(label) for label in labels}
@@ -69,7 +74,7 @@ def _labelled_layout(sheet: Sheet) -> Format:
     if all(plain.values()) or (known and not confident):
         return "table"
     raise InputError(
-        f"In {sheet.name}, `score` could be toxicity or the confidence in each row's `label`.",
+        f"In {sheet.name}, `score` could be toxicity or the confidence in each row's `{column}`.",
         "Give --column score for the first, or --format pipeline for the second.",
     )
 
@@ -113,7 +118,7 @@ def _perspective(sheet: Sheet, attribute: str) -> Results:
 
 def _pipeline(sheet: Sheet) -> Results:
     """The winning label and its score. Only a softmax over two classes gives the other's."""
-    labels = sheet.typed(_require(sheet, "label"), "string")[0]
+    labels = sheet.typed(_require(sheet, _label_column(sheet)), "string")[0]
     results = _scores(sheet, "pipeline", _require(sheet, "score"))
     several = len(predictions.spellings(labels, sheet.name)) > 2
     if results.counts is not None or several or (results.values < 0.5).any():
