@@ -107,6 +107,53 @@ class Chain:
         raise TrustError(f"{name} is signed by {who}.", _DO_NOT_USE)
 
 
+@dataclass(frozen=True)
+class Trust:
+    """What an auditor brings to a receipt."""
+
+    source: str
+    """Where it came from, for messages."""
+    fingerprint: str
+    known: Chain | None = None
+    """The lists of a members file or a workspace. A fingerprint alone has none."""
+    withdrawals: tuple[Signed[Withdrawal], ...] = ()
+
+    def covers(self, workspace: str) -> bool:
+        return workspace.startswith(self.fingerprint.partition("-")[0])
+
+    def joined(self, local: "Trust") -> "Trust":
+        """This trust, with what the person's own copy of the same workspace adds to it."""
+        if local.known is None or not self.covers(local.known.workspace):
+            return self
+        known = advance(local.known, self.known.lists if self.known else ())
+        source = f"{self.source} and {local.source}"
+        return Trust(source, self.fingerprint, known, self.withdrawals + local.withdrawals)
+
+    def admit(self, offered: Chain, name: str) -> Chain:
+        """The chain to judge a receipt by: the longer of its own and the trusted one."""
+        if not self.covers(offered.workspace):
+            raise TrustError(
+                f"{name} is from another workspace than the one of {self.source}.",
+                "If you trust that workspace, ask one of its stewards for a members file or the "
+                "fingerprint, and pass it to --trust.",
+            )
+        trusted, _ = anchor(self.fingerprint, self.known, offered.lists)
+        try:
+            return advance(trusted, offered.lists)
+        except TrustError:
+            raise TrustError(
+                f"The member lists in {name} fork from those of {self.source}.",
+                "Do not rely on it. Tell a steward: a former one may have made the fork.",
+            ) from None
+
+    def knows(self, chain: Chain) -> bool:
+        """Whether it is as new as `chain`, and so can speak of revocations and withdrawals."""
+        return self.known is not None and self.known.holds(chain.fingerprint)
+
+    def withdrawal_of(self, release: str) -> Signed[Withdrawal] | None:
+        return next((w for w in self.withdrawals if w.record.release == release), None)
+
+
 def parse_fingerprint(text: str) -> str:
     fingerprint = text.strip().lower()
     if not FINGERPRINT.fullmatch(fingerprint):
