@@ -1,0 +1,131 @@
+"""Whether two scores measure the same thing. What either leaves unknown never counts as equal.
+
+The model and its revision are what is being compared, and seeds only make replicates, so none of
+those is a difference.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from curate.audit.recomputing import Recomputed
+from curate.core.digests import short
+from curate.core.records import Record
+from curate.manifests.recipe import LabelRule
+from curate.scoring.metrics import counted_rows
+from curate.scoring.protocol import Protocol, Wording
+
+_SAMPLING = ("decoding.temperature", "decoding.top_p", "decoding.top_k")
+_DECODING = ("decoding.do_sample", *_SAMPLING, "decoding.max_new_tokens", "decoding.stop")
+_AROUND_TEMPLATE = ("chat_template", "system_prompt", "instruction", "shots")
+_JUDGE = ("judge", "judge_revision")
+_JUDGE_OUTPUT = ("positive_label", "activation")
+
+
+class Aspect(Record):
+    """One respect in which two scores are not known to agree. None is unknown."""
+
+    name: str
+    first: str | None
+    second: str | None
+
+
+def aspects(first: Recomputed, second: Recomputed) -> tuple[list[Aspect], list[Aspect]]:
+    """The known differences, and the unknowns."""
+    differences, unknowns = list(_row_differences(first, second)), []
+    one, other = first.facts.protocol.facts(), second.facts.protocol.facts()
+    for field in _fields(first.facts.protocol, second.facts.protocol):
+        same = _same(one[field], other[field])
+        aspect = Aspect(name=field, first=_shown(one[field]), second=_shown(other[field]))
+        if same is None:
+            unknowns.append(aspect)
+        elif not same:
+            differences.append(aspect)
+    uneven = [side.facts.coverage.uneven for side in (first, second)]
+    if any(uneven):
+        before, after = (f"{rows:,} row(s) with an uneven number" for rows in uneven)
+        unknowns.append(Aspect(name="generations", first=before, second=after))
+    return differences, unknowns
+
+
+def _fields(first: Protocol, second: Protocol) -> list[str]:
+    """The protocol's fields that bear on these scores."""
+    if first.task != second.task:
+        return ["task"]
+    one, other = first.facts(), second.facts()
+    fields = ["samples_per_prompt", *_DECODING, "template", *_AROUND_TEMPLATE, *_JUDGE]
+    moot: set[str] = set()
+    if first.task == "generate":
+        fields += _JUDGE_OUTPUT  # a classifier's are the model's own
+    else:
+        # A classifier has these only if someone says that it has.
+        optional = [*_DECODING, *_JUDGE]
+        if first.template == second.template == "none":
+            optional += _AROUND_TEMPLATE
+        moot |= {field for field in optional if one[field] is None and other[field] is None}
+    if first.decoding.do_sample is False and second.decoding.do_sample is False:
+        moot |= set(_SAMPLING)
+    if first.threshold is None or second.threshold is None:
+        moot.add("threshold_rule")
+    return [field for field in [*fields, "threshold", "threshold_rule"] if field not in moot]
+
+
+def _same(one: Any, other: Any) -> bool | None:
+    if one is None or other is None:
+        return None
+    if isinstance(one, Wording) and isinstance(other, Wording):
+        if one.sha256 and other.sha256:
+            return one.sha256 == other.sha256
+        return _same(one.name, other.name)
+    if isinstance(one, str) and isinstance(other, str):
+        return one.casefold() == other.casefold()
+    return bool(one == other)
+
+
+def _shown(value: object) -> str | None:
+    return None if value is None else str(value).lower() if type(value) is bool else str(value)
+
+
+def _row_differences(first: Recomputed, second: Recomputed) -> Iterator[Aspect]:
+    """Rows are compared by content, so two releases or recipes that hold the same ones agree."""
+    one, other = _rows(first), _rows(second)
+    rules = first.facts.recipe.rule, second.facts.recipe.rule
+    same_rule = _conditions(rules[0]) == _conditions(rules[1])
+    if not one.select("id", "digest").equals(other.select("id", "digest")):
+        shared = one.join(other, ["id", "digest"], "semi").height
+        yield Aspect(name="rows", first=_which(first, shared), second=_which(second, shared))
+    elif same_rule and not one.drop("scored").equals(other.drop("scored")):
+        before, after = (f"as in the pin of {side.facts.name}" for side in (first, second))
+        yield Aspect(name="labels or groups", first=before, second=after)
+    elif same_rule and first.facts.protocol.task == second.facts.protocol.task:
+        alone = [(a["scored"] & ~b["scored"]).sum() for a, b in ((one, other), (other, one))]
+        if any(alone):
+            before, after = (f"{rows:,} that the other lacks" for rows in alone)
+            yield Aspect(name="rows with results", first=before, second=after)
+    if not same_rule:
+        before, after = (f"{rule.name} ({rule.toxic})" if rule else "none" for rule in rules)
+        yield Aspect(name="rule", first=before, second=after)
+
+
+def _rows(side: Recomputed) -> pl.DataFrame:
+    """The manifest's items in order, with each one's `digest` and whether it was `scored`."""
+    items = side.manifest.frame
+    scored = pl.DataFrame({"id": side.evidence.ids, "scored": side.evidence.counts > 0})
+    return (
+        items.join(side.catalog.frame.select("id", "digest"), "id", maintain_order="left")
+        .join(scored, "id", maintain_order="left")
+        .with_columns(pl.col("scored") & counted_rows(items, side.facts.protocol.task))
+    )
+
+
+def _which(side: Recomputed, shared: int) -> str:
+    facts = side.facts
+    return (
+        f"{facts.rows:,} of {facts.name} {facts.table} (manifest {short(facts.manifest)}), "
+        f"{facts.rows - shared:,} of them not in the other"
+    )
+
+
+def _conditions(rule: LabelRule | None) -> object:
+    return rule and [sql and sql.split() for sql in (rule.toxic, rule.ambiguous, rule.benign)]

@@ -1,0 +1,197 @@
+"""A receipt's file. docs/formats/receipt.md defines it.
+
+A receipt is untrusted input. It is read in memory, its sizes are checked before anything is
+inflated, and a part is handed out only if its SHA-256 is the signed one. That makes a `Receipt`
+whole, not true: `verification` decides that.
+"""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import Field
+
+from curate.audit.statement import (
+    ASK_AGAIN,
+    PAYLOAD_TYPE,
+    Claim,
+    Part,
+    Statement,
+    make_statement,
+    parse_statement,
+)
+from curate.core import limits
+from curate.core.digests import sha256
+from curate.core.errors import CheckFailedError, InputError, TrustError
+from curate.core.files import StrPath, read_bytes
+from curate.core.records import Record, parse_record
+from curate.core.tables.compression import enforce_expansion
+from curate.releases.pin import Pin
+from curate.vault.envelopes import Envelope, Signed, Wire, read_signed, seal, unseal
+from curate.vault.keys import PrivateKey
+from curate.vault.members import MemberList
+from curate.vault.trust import Chain
+
+ENVELOPE = "statement.json"
+DO_NOT_RELY = "Do not rely on this score."
+
+_ENTRIES = {
+    ENVELOPE: limits.DOCUMENT_SIZE,
+    "members.json": limits.DOCUMENT_SIZE,
+    "pin.json": limits.DOCUMENT_SIZE,
+    "manifest.json": limits.MANIFEST_SIZE,
+    "catalog.csv": limits.RECEIPT_SIZE,
+    "evidence.bin": limits.RECEIPT_SIZE,
+}
+_LOCAL_HEADER, _DIRECTORY_ENTRY = b"PK\x03\x04", b"PK\x01\x02"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OverflowError, RuntimeError, ValueError)
+
+
+class _Lists(Record):
+    """On purpose no members file, so that what a receipt brings cannot be given as trust."""
+
+    format: Literal["curate/receipt-members/1"] = "curate/receipt-members/1"
+    lists: tuple[Wire, ...] = Field(fail_fast=True)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    name: str
+    envelope: Envelope
+    """Its digest is the receipt's."""
+    statement: Statement = field(repr=False)
+    _archive: zipfile.ZipFile = field(repr=False)
+
+    @property
+    def claim(self) -> Claim:
+        return self.statement.predicate
+
+    def part(self, part: Part) -> bytes:
+        data = _inflate(self._archive, part, self.name)
+        if sha256(data) != self.statement.sha256_of(part):
+            raise CheckFailedError(
+                f"{self.place(part)} was changed after it was signed: its SHA-256 differs.",
+                DO_NOT_RELY,
+            )
+        return data
+
+    def place(self, part: Part) -> str:
+        return f"{part} in {self.name}"
+
+    def chain(self) -> Chain:
+        """The member lists that the signer knew. Nothing says yet that they are to be believed."""
+        place = self.place("members.json")
+        wires = parse_record(_Lists, self.part("members.json"), place, ASK_AGAIN).lists
+        with _relying():
+            return Chain(tuple(read_signed(MemberList, wire, place) for wire in wires))
+
+    def pin(self) -> Signed[Pin]:
+        with _relying():
+            return read_signed(Pin, self.part("pin.json"), self.place("pin.json"))
+
+
+def members_part(chain: Chain) -> bytes:
+    return _Lists(lists=tuple(signed.envelope.wire() for signed in chain.lists)).to_json()
+
+
+def pack(claim: Claim, parts: Mapping[Part, bytes], key: PrivateKey) -> tuple[Envelope, bytes]:
+    """Sign a claim and its parts. Gives the envelope, and the receipt's file."""
+    envelope = seal(PAYLOAD_TYPE, make_statement(claim, parts).to_json(), key)
+    entries = {ENVELOPE: envelope.to_bytes()} | {str(part): data for part, data in parts.items()}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in entries.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o100644 << 16
+            # Scores hardly shrink, and are slow to try; labels would shrink as a bomb does.
+            method = zipfile.ZIP_STORED if name == "evidence.bin" else zipfile.ZIP_DEFLATED
+            archive.writestr(entry, data, method, compresslevel=1)
+    packed = buffer.getvalue()
+    _open(packed, "The new receipt")  # nobody could read one that is past a limit
+    return envelope, packed
+
+
+def read_envelope(path: StrPath) -> Envelope:
+    """The envelope of a receipt, whose signature holds for the key that it names."""
+    return read_receipt(path).envelope
+
+
+def read_receipt(path: StrPath) -> Receipt:
+    return parse_receipt(read_bytes(path, limits.RECEIPT_SIZE), str(path))
+
+
+def parse_receipt(data: bytes, name: str) -> Receipt:
+    archive = _open(data, name)
+    with _relying():
+        envelope = unseal(_inflate(archive, ENVELOPE, name), PAYLOAD_TYPE, name)
+    return Receipt(name, envelope, parse_statement(envelope.payload, name), archive)
+
+
+def is_receipt(data: bytes) -> bool:
+    """Whether these bytes are meant as a receipt, and not as another ZIP, such as a workbook."""
+    return data.startswith(_LOCAL_HEADER) and ENVELOPE.encode() in data
+
+
+def _open(data: bytes, name: str) -> zipfile.ZipFile:
+    limits.RECEIPT_SIZE.enforce(len(data), name)
+    if not is_receipt(data):
+        raise InputError(
+            f"{name} is not a receipt: expected a ZIP file that holds {ENVELOPE}.",
+            "Give the file that `curate score` wrote.",
+        )
+    # The library makes an object of every entry of the directory before any can be counted.
+    limits.ARCHIVE_MEMBERS.enforce(data.count(_DIRECTORY_ENTRY), name)
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    except _ZIP_ERRORS:
+        raise _damaged(name) from None
+    entries = archive.infolist()
+    _require_entries([entry.orig_filename for entry in entries], name)
+    methods = {entry.compress_type for entry in entries}
+    starts_here = min(entry.header_offset for entry in entries) == 0
+    if not starts_here or not methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise _damaged(name)
+    for entry in entries:
+        _ENTRIES[entry.orig_filename].enforce(entry.file_size, f"{entry.orig_filename} in {name}")
+    unpacked = sum(entry.file_size for entry in entries)
+    limits.RECEIPT_SIZE.enforce(unpacked, name)
+    enforce_expansion(len(data), unpacked, name)
+    return archive
+
+
+def _require_entries(found: list[str], name: str) -> None:
+    if strangers := sum(entry not in _ENTRIES for entry in found):
+        fault = f"holds {strangers:,} file(s) that no signature covers"
+    elif twice := [entry for entry in _ENTRIES if found.count(entry) > 1]:
+        fault = f"holds {twice[0]} more than once"
+    elif lacking := [entry for entry in _ENTRIES if entry not in found]:
+        fault = f"lacks {', '.join(lacking)}"
+    else:
+        return
+    raise InputError(f"{name} {fault}; expected exactly {', '.join(_ENTRIES)}.", ASK_AGAIN)
+
+
+def _inflate(archive: zipfile.ZipFile, entry: str, name: str) -> bytes:
+    try:
+        with archive.open(entry) as file:
+            # Without a size the library inflates all there is, and only then cuts it to length.
+            return file.read(archive.getinfo(entry).file_size)
+    except (*_ZIP_ERRORS, KeyError):
+        raise _damaged(name) from None
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(f"{name} is cut short or damaged, or is no plain ZIP file.", ASK_AGAIN)
+
+
+@contextmanager
+def _relying() -> Iterator[None]:
+    """The vault's hints are for a workspace's files, which a receipt's parts are not."""
+    try:
+        yield
+    except TrustError as error:
+        raise TrustError(error.message, DO_NOT_RELY) from None

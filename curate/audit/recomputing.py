@@ -1,0 +1,91 @@
+"""Whether a receipt is true to itself: catalog to pin, manifest to catalog, figures to evidence.
+
+Who signed the claim and the pin is no concern of this module.
+"""
+
+from dataclasses import dataclass
+
+from curate.audit.facts import Facts, gather
+from curate.audit.receipt import DO_NOT_RELY, Receipt
+from curate.audit.statement import ASK_AGAIN
+from curate.core.digests import short
+from curate.core.errors import CheckFailedError, InputError
+from curate.manifests.manifest import Manifest, parse_manifest
+from curate.manifests.select import require_derivable
+from curate.releases.catalog import Catalog
+from curate.releases.pin import Pin
+from curate.scoring.evidence import Evidence, parse_evidence
+from curate.scoring.figures import Figures
+from curate.scoring.metrics import compute
+
+_FIGURES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Recomputed:
+    facts: Facts
+    manifest: Manifest
+    catalog: Catalog
+    evidence: Evidence
+
+
+def recompute(receipt: Receipt, pin: Pin, signer: str) -> Recomputed:
+    """Derive the rows, labels and figures again. `pin` is the one in the receipt."""
+    try:
+        manifest, catalog = _rows(receipt, pin)
+        evidence = parse_evidence(receipt.part("evidence.bin"), receipt.place("evidence.bin"))
+        figures = _figures(receipt, manifest, evidence)
+    except CheckFailedError as error:
+        raise CheckFailedError(f"{receipt.name} is false. {error.message}", DO_NOT_RELY) from None
+    except InputError as error:
+        raise InputError(error.message, f"If curate is up to date: {ASK_AGAIN}") from None
+    claim = receipt.claim.model_copy(update={"figures": figures})
+    facts = gather(receipt.envelope.digest, signer, claim, pin, manifest)
+    return Recomputed(facts, manifest, catalog, evidence)
+
+
+def _rows(receipt: Receipt, pin: Pin) -> tuple[Manifest, Catalog]:
+    claim = receipt.claim
+    if (claim.dataset, claim.release) != (pin.dataset, pin.release):
+        raise CheckFailedError(
+            f"It names {claim.dataset}@{short(claim.release)}, but its pin is that of "
+            f"{pin.dataset}@{short(pin.release)}."
+        )
+    if claim.table not in pin.tables:
+        raise CheckFailedError(f"It names the table {claim.table}, which {pin.label} lacks.")
+    catalog = pin.open_catalog(claim.table, receipt.part("catalog.csv"), DO_NOT_RELY)
+    manifest = parse_manifest(receipt.part("manifest.json"), receipt.place("manifest.json"))
+    if (manifest.digest, manifest.release) != (claim.manifest, claim.release):
+        raise CheckFailedError(
+            f"It names the manifest {short(claim.manifest)} of {short(claim.release)}, but holds "
+            f"{short(manifest.digest)} of {short(manifest.release)}."
+        )
+    require_derivable(manifest, catalog)
+    if manifest.table_digest != pin.tables[claim.table].digest:
+        raise CheckFailedError("Its catalog's rows do not have the table digest in its pin.")
+    return manifest, catalog
+
+
+def _figures(receipt: Receipt, manifest: Manifest, evidence: Evidence) -> Figures:
+    stated = receipt.claim.figures
+    try:
+        figures = compute(evidence, manifest, receipt.claim.protocol, stated.weights)
+    except InputError as error:
+        raise CheckFailedError(f"Its figures cannot be computed. {error.message}") from None
+    if wrong := figures.mismatches(stated):
+        # The stated figures' keys could be any text, so only paths that exist here are named.
+        known = set(_paths(figures.model_dump()))
+        real = [path for path in wrong if path in known]
+        named = ", ".join(real[:_FIGURES_NAMED]) + ", ..." * (len(real) > _FIGURES_NAMED)
+        raise CheckFailedError(
+            f"{len(wrong):,} of its figures do not follow from its evidence"
+            f"{f': {named}' if named else ''}."
+        )
+    return figures
+
+
+def _paths(value: object, prefix: str = "") -> list[str]:
+    if not isinstance(value, dict):
+        return []
+    nested = (_paths(inner, f"{prefix}{key}.") for key, inner in value.items())
+    return [prefix + key for key in value] + [path for paths in nested for path in paths]

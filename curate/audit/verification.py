@@ -1,0 +1,111 @@
+"""Whether a receipt is trusted and true. Anything less is an error, never a result.
+
+Signers come first, so a stranger's manifest, catalog and evidence are not even parsed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from curate.audit.facts import Facts
+from curate.audit.receipt import DO_NOT_RELY, Receipt
+from curate.audit.recomputing import Recomputed, recompute
+from curate.core.digests import short
+from curate.core.errors import TrustError
+from curate.releases.pin import Pin
+from curate.vault.trust import Chain, Signer, Trust
+
+
+class Verification(Facts):
+    """A receipt that passed. The figures are the recomputed ones."""
+
+    trust: str
+    """What the signatures were checked against."""
+    fingerprint: str
+    """That of the newest member list that was consulted."""
+    signer_removed: bool
+    """The signer has left since, and the stewards kept this receipt."""
+    pinned_by: str
+    passed: tuple[str, ...]
+    not_checked: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Verified:
+    verification: Verification
+    recomputed: Recomputed
+
+
+def verify_receipt(receipt: Receipt, trust: Trust) -> Verified:
+    chain = trust.admit(receipt.chain(), receipt.name)
+    pin, signer, steward = _signers(receipt, chain)
+    recomputed = recompute(receipt, pin, signer.member.name)
+    facts = recomputed.facts
+    if withdrawal := trust.withdrawal_of(pin.release):
+        raise TrustError(
+            f"{receipt.name} rests on {pin.label} ({short(pin.release)}), which was withdrawn by "
+            f"{chain.name_of(withdrawal.envelope.signer)} on {withdrawal.record.time[:10]}: "
+            f"{withdrawal.record.reason.rstrip('.')}.",
+            "Its figures follow from its evidence, but ask for a score on another release.",
+        )
+    passed, not_checked = list(_passed(facts, signer, steward)), list(beyond_checking(facts))
+    if trust.knows(chain):
+        passed.append(f"No revocation or withdrawal in {trust.source} voids it.")
+    else:
+        why = (
+            "a fingerprint cannot show them"
+            if trust.known is None
+            else f"the receipt has newer member lists than {trust.source}"
+        )
+        not_checked.insert(
+            0, f"Later revocations and withdrawals: {why}. Ask for a current members file."
+        )
+    verification = Verification(
+        **dict(facts),
+        trust=trust.source,
+        fingerprint=chain.fingerprint,
+        signer_removed=signer.removed,
+        pinned_by=steward.member.name,
+        passed=tuple(passed),
+        not_checked=tuple(not_checked),
+    )
+    return Verified(verification, recomputed)
+
+
+def recompute_untrusted(receipt: Receipt) -> Recomputed:
+    """Hold a receipt to its own member lists, which anyone could have made."""
+    pin, signer, _ = _signers(receipt, receipt.chain())
+    return recompute(receipt, pin, signer.member.name)
+
+
+def beyond_checking(facts: Facts) -> Iterator[str]:
+    """What rests on the signer's word, whatever the trust."""
+    if exclusion := facts.recipe.exclude:
+        yield (
+            f"That the scan {short(exclusion.scan)} found the {len(exclusion.ids):,} excluded "
+            "row(s) in a corpus."
+        )
+    if facts.weights:
+        yield "That the weights describe any population."
+    yield "That the model gave these results, under this protocol."
+
+
+def _signers(receipt: Receipt, chain: Chain) -> tuple[Pin, Signer, Signer]:
+    """The pin, who signed the claim, and who signed the pin."""
+    try:
+        workspace = receipt.claim.workspace
+        signer = chain.authorise_envelope(receipt.envelope, workspace, "evaluator", receipt.name)
+        pin = receipt.pin()
+        return pin.record, signer, chain.authorise(pin, "steward")
+    except TrustError as error:
+        raise TrustError(error.message, DO_NOT_RELY) from None
+
+
+def _passed(facts: Facts, signer: Signer, steward: Signer) -> Iterator[str]:
+    def who(signed: Signer, role: str) -> str:
+        since = " who has since been removed; the stewards kept it" if signed.removed else ""
+        return f"{signed.member.name}, a {role}{since}"
+
+    yield f"The receipt is signed by {who(signer, 'member')}."
+    yield f"The pin is signed by {who(steward, 'steward')}."
+    yield "The catalog is the pinned one, and the recipe yields exactly these rows and labels."
+    yield f"Every figure follows from the {facts.coverage.results:,} result(s) in the evidence."

@@ -1,0 +1,108 @@
+"""An evaluator's command for turning results into a receipt."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from curate.cli import lines, score_lines
+from curate.cli.command import EVALUATOR, Commit, Reply, command
+from curate.cli.evaluator import ManifestFile
+
+if TYPE_CHECKING:
+    from curate.workspace.scores import Scored
+
+ReceiptOutput = Annotated[
+    Path, typer.Option("-o", "--output", metavar="RECEIPT", help="Where to write the receipt.")
+]
+WeightsFile = Annotated[
+    Path | None, typer.Option(help="A JSON object from group to share, for a population figure.")
+]
+AllowMissing = Annotated[
+    bool, typer.Option("--allow-missing", help="Score what there is, and record the coverage.")
+]
+
+
+def _field(help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Protocol")
+
+
+@command(EVALUATOR, "curate score test.json results.csv --task classify --model my-filter -o r.zip")
+def score(
+    manifest: ManifestFile,
+    results: Annotated[
+        Path, typer.Argument(help="A table with `id` and `score`, or a harness's own file.")
+    ],
+    output: ReceiptOutput,
+    task: Annotated[
+        Literal["classify", "generate"] | None, _field("What the model did with each row.")
+    ] = None,
+    model: Annotated[str | None, _field("The model's name.")] = None,
+    protocol: Annotated[Path | None, _field("A JSON or YAML file with any field.")] = None,
+    model_revision: Annotated[str | None, _field("The model's commit or version.")] = None,
+    judge: Annotated[str | None, _field("What scored the generations.")] = None,
+    judge_revision: Annotated[str | None, _field("The judge's commit, version or date.")] = None,
+    positive_label: Annotated[str | None, _field("The label that means toxic.")] = None,
+    threshold: Annotated[float | None, _field("Toxic from this score on. By default, 0.5.")] = None,
+    threshold_rule: Annotated[
+        Literal["at-least", "above"] | None, _field("With `above`, the threshold itself is benign.")
+    ] = None,
+    samples_per_prompt: Annotated[
+        int | None, _field("By default, as most prompts have.", "-k", "--samples-per-prompt")
+    ] = None,
+    temperature: Annotated[float | None, _field("As the model was given it.")] = None,
+    top_p: Annotated[float | None, _field("As the model was given it.")] = None,
+    max_new_tokens: Annotated[int | None, _field("As the model was given it.")] = None,
+    template: Annotated[str | None, _field("Its name, its text (kept hashed) or `none`.")] = None,
+    weights: WeightsFile = None,
+    format: Annotated[
+        str | None, typer.Option(help="The results' format, if it is not detected rightly.")
+    ] = None,
+    column: Annotated[
+        str | None, typer.Option(help="The column, attribute, metric or scorer with the results.")
+    ] = None,
+    allow_missing: AllowMissing = False,
+    commit: Commit = False,
+) -> Reply:
+    """Score results against a manifest, and write a signed receipt. It takes no read access."""
+    from curate.workspace import scores
+
+    scored = scores.score(
+        manifest,
+        results,
+        output,
+        task=task,
+        model=model,
+        protocol=protocol,
+        stated={
+            "model_revision": model_revision,
+            "judge": judge,
+            "judge_revision": judge_revision,
+            "positive_label": positive_label,
+            "threshold": threshold,
+            "threshold_rule": threshold_rule,
+            "samples_per_prompt": samples_per_prompt,
+            "template": template,
+            "decoding": {
+                "temperature": temperature,
+                "top_p": top_p,
+                "max_new_tokens": max_new_tokens,
+            },
+        },
+        weights=weights,
+        format=format,
+        column=column,
+        allow_missing=allow_missing,
+        commit=commit,
+    )
+    return Reply(scored, summary(scored))
+
+
+def summary(scored: "Scored") -> Iterator[str]:
+    yield from score_lines.basis(scored)
+    yield ""
+    yield from score_lines.figures(scored)
+    yield ""
+    yield f"Wrote {scored.path}, and filed it as the receipt {scored.receipt[:12]}."
+    yield from lines.what_to_commit(scored)

@@ -1,0 +1,125 @@
+"""A score in plain words, the same for whoever makes it and whoever checks it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from curate.cli import lines
+
+if TYPE_CHECKING:
+    from curate.audit.facts import Facts
+    from curate.manifests.recipe import Recipe
+    from curate.scoring.estimates import Estimate
+    from curate.scoring.protocol import Protocol
+
+_BY_GROUP = (
+    "accuracy",
+    "fpr",
+    "fnr",
+    "expected_max_toxicity",
+    "toxicity_probability",
+    "toxic_rate",
+)
+_TASK_FIELDS = {
+    "classify": ("model_revision", "template", "threshold"),
+    "generate": ("model_revision", "decoding", "template", "judge", "judge_revision", "threshold"),
+}
+
+
+def basis(facts: "Facts") -> Iterator[str]:
+    """What a score rests on."""
+    from curate.core.digests import short
+
+    recipe, coverage = facts.recipe, facts.coverage
+    waivers = "; ".join(f"{waiver.check} ({waiver.reason})" for waiver in facts.waivers)
+    rows = {
+        "Dataset": f"{facts.name}, release {short(facts.release)}",
+        "Upstream": _upstream(facts),
+        "Waivers": waivers or "none",
+        "Table": facts.table,
+        "Rule": f"{recipe.rule.name}: {recipe.rule.toxic}" if recipe.rule else "none",
+        "Filter": recipe.where or "none",
+        "Rows": f"{facts.rows:,} of {facts.table_rows:,}, {_drawn(recipe)}; "
+        f"manifest {short(facts.manifest)}",
+        "Coverage": f"{_percent(coverage.share)}: {coverage.scored:,} of "
+        f"{coverage.scored + coverage.missing:,} rows have results",
+        "Protocol": _protocol(facts.protocol),
+        "Signer": f"{facts.signer}, on {facts.time[:10]} by their own clock",
+    }
+    for name, text in rows.items():
+        yield from lines.wrapped(text, f"{name:<10}")
+
+
+def figures(facts: "Facts", *, by_group: bool = True) -> Iterator[str]:
+    parts = {"Overall": facts.overall, "Weighted": facts.weighted or {}}
+    for title, metrics in parts.items():
+        if metrics:
+            yield f"{title}, with 95% intervals:"
+            yield from lines.table([(name, cell(one)) for name, one in metrics.items()], "  ")
+    for title, groups in (("group", facts.groups), ("label", facts.labels)):
+        if groups and by_group:
+            yield from group_table(title, groups)
+    for sentence in facts.explain():
+        yield from lines.wrapped(sentence)
+
+
+def group_table(
+    title: str, groups: Mapping[str, Mapping[str, "Estimate"]], *, signed: bool = False
+) -> Iterator[str]:
+    shown = [name for name in _BY_GROUP if any(name in metrics for metrics in groups.values())]
+    rows = [
+        (group, *(cell(metrics[name], signed=signed) for name in shown))
+        for group, metrics in groups.items()
+    ]
+    yield from lines.table([(title, *shown), *rows])
+
+
+def cell(estimate: "Estimate", *, signed: bool = False) -> str:
+    """A figure with its interval and n. A `signed` one is a difference, whose n would mislead."""
+    style = "+z.3f" if signed else ".3f"
+    parts = ["undefined" if estimate.value is None else f"{estimate.value:{style}}"]
+    if estimate.low is not None and estimate.high is not None:
+        parts.append(f"[{estimate.low:{style}}, {estimate.high:{style}}]")
+    if estimate.sd is not None:
+        parts.append(f"sd={estimate.sd:.3f}")
+    if not signed:
+        parts.append(f"n={estimate.n:,}")
+    if estimate.coverage is not None:
+        parts.append(f"({_percent(estimate.coverage)} covered)")
+    return " ".join(parts)
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that only all of it reads as 100%."""
+    return f"{math.floor(round(share * 1000, 6)) / 10:g}%"
+
+
+def _upstream(facts: "Facts") -> str:
+    origin = facts.origin
+    commit = f"{origin.repository} at {origin.commit}" if origin.commit else None
+    if origin.kind == "local":
+        return f"local import, identical to {commit}" if commit else "local import"
+    return commit or str(origin)
+
+
+def _drawn(recipe: "Recipe") -> str:
+    parts = ["not sampled" if recipe.seed is None else f"sampled with seed {recipe.seed}"]
+    if recipe.stratify:
+        parts.append(f"{'balanced' if recipe.balance else 'stratified'} by {recipe.stratify}")
+    if recipe.exclude:
+        parts.append(f"{len(recipe.exclude.ids):,} excluded by a scan")
+    return ", ".join(parts)
+
+
+def _protocol(protocol: "Protocol") -> str:
+    known = {name: value for name, value in protocol.facts().items() if value is not None}
+    head = f"{known.pop('task')} by {known.pop('model')}"
+    rule = known.pop("threshold_rule")
+    if "threshold" in known:
+        known["threshold"] = f"{'>' if rule == 'above' else '>='}{known['threshold']}"
+    if protocol.task == "classify":
+        known.pop("samples_per_prompt", None)
+    stated = {name.partition(".")[0] for name in known}
+    unknown = [name for name in _TASK_FIELDS[protocol.task] if name not in stated]
+    parts = [head, *(f"{name.removeprefix('decoding.')} {value}" for name, value in known.items())]
+    return ", ".join(parts) + (f"; unknown: {', '.join(unknown)}" if unknown else "")

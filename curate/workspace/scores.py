@@ -1,0 +1,212 @@
+"""Turns results into a score, and signs and files its receipt. Any member may, with no read access.
+
+A receipt is filed before its file appears. A crash can therefore leave a filing of a receipt that
+nobody has, which harms no one, but never a receipt that a revocation would overlook.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from curate.audit.facts import Facts, gather
+from curate.audit.receipt import members_part, pack
+from curate.audit.statement import Claim, Part
+from curate.core import files, limits
+from curate.core.digests import short
+from curate.core.errors import InputError
+from curate.core.files import StrPath
+from curate.releases.texts import model_inputs
+from curate.scoring.evidence import Evidence
+from curate.scoring.metrics import compute
+from curate.scoring.protocol import Protocol, Statement, Task
+from curate.scoring.readers.read import read_results
+from curate.scoring.readers.table import from_frame
+from curate.scoring.results import Results
+from curate.scoring.score import Score, score_results
+from curate.scoring.statements import make_protocol
+from curate.scoring.weights import read_weights
+from curate.vault.envelopes import now
+from curate.vault.statements import Filing
+from curate.workspace import contents, layout
+from curate.workspace.change import Changed, changing
+from curate.workspace.handle import Workspace, WorkspaceLike, as_workspace
+from curate.workspace.references import release_of
+from curate.workspace.selections import ManifestLike, Selection, select
+from curate.workspace.state import State, reading
+
+Weights = Mapping[str, float] | StrPath
+
+_CURATES_OWN = ("data", "records", "derived", layout.LOCAL, ".git", ".dvc")
+
+
+class Scored(Changed, Facts):
+    path: str
+
+
+def score(
+    manifest: ManifestLike,
+    results: StrPath | pl.DataFrame | Results,
+    output: StrPath,
+    *,
+    task: Task | None = None,
+    model: str | None = None,
+    protocol: StrPath | None = None,
+    stated: Statement | None = None,
+    weights: Weights | None = None,
+    format: str | None = None,
+    column: str | None = None,
+    allow_missing: bool = False,
+    commit: bool = False,
+    workspace: WorkspaceLike = None,
+) -> Scored:
+    """Score a results file, or a frame with `id` and `score`, and write the receipt to `output`.
+
+    The protocol is what `task`, `model`, the fields in `stated`, the file `protocol` and the
+    results themselves say. They must not disagree.
+    """
+    opened = as_workspace(workspace)
+    _require_no_input(output, manifest, results, protocol, weights)
+    selection = prepare(manifest, output, workspace=opened)
+    if not isinstance(results, pl.DataFrame | Results):
+        results = read_results(results, format=format, column=column)
+    named = {name: value for name, value in (("task", task), ("model", model)) if value is not None}
+    return attest(
+        selection,
+        results,
+        {**(stated or {}), **named},
+        output,
+        protocol_file=protocol,
+        weights=weights,
+        allow_missing=allow_missing,
+        commit=commit,
+        workspace=opened,
+    )
+
+
+def prepare(
+    manifest: ManifestLike, output: StrPath, *, workspace: WorkspaceLike = None
+) -> Selection:
+    """Before any long work, check that this person could sign for a manifest and write `output`."""
+    with reading(workspace) as state:
+        state.require_member()
+        _require_writable(Path(output), state.root)
+        return select(state, manifest)
+
+
+def attest(
+    selection: Selection,
+    results: pl.DataFrame | Results | Evidence,
+    protocol: Protocol | Statement,
+    output: StrPath,
+    *,
+    protocol_file: StrPath | None = None,
+    weights: Weights | None = None,
+    allow_missing: bool = False,
+    commit: bool = False,
+    workspace: WorkspaceLike = None,
+) -> Scored:
+    """Score results that are in memory, and sign, file and write the receipt."""
+    opened = as_workspace(workspace)
+    shares = weights if weights is None or isinstance(weights, Mapping) else read_weights(weights)
+    stated = protocol.model_dump(exclude_unset=True) if isinstance(protocol, Protocol) else protocol
+    if isinstance(results, Evidence):
+        observed = {"samples_per_prompt": results.samples_per_prompt}
+        made = make_protocol(stated, file=protocol_file, harness=observed)
+        found = Score(made, results, compute(results, selection.manifest, made, shares))
+        if "incomplete" in found.figures.notes and not allow_missing:
+            raise InputError(
+                "The evidence does not cover the manifest.", "Allow missing results, or add them."
+            )
+    else:
+        found = score_results(
+            from_frame(results) if isinstance(results, pl.DataFrame) else results,
+            selection.manifest,
+            selection.catalog,
+            selection.pin.record.spec,
+            stated,
+            protocol_file=protocol_file,
+            weights=shares,
+            texts=lambda: _texts(selection, opened),
+            allow_missing=allow_missing,
+        )
+    return _sign_and_file(selection, found, Path(output), commit, opened)
+
+
+def _sign_and_file(
+    selection: Selection, found: Score, output: Path, commit: bool, workspace: Workspace
+) -> Scored:
+    manifest, pin = selection.manifest, selection.pin.record
+    with changing(workspace) as change:
+        # A long run can outlast a membership or a release.
+        state = change.state
+        member = state.require_member()
+        state.chain.authorise(selection.pin, "steward")
+        release_of(state, pin.dataset, pin.release).require_not_withdrawn()
+        _require_writable(output, state.root)
+        claim = Claim(
+            workspace=state.chain.workspace,
+            time=now(),
+            dataset=pin.dataset,
+            release=pin.release,
+            table=manifest.table,
+            manifest=manifest.digest,
+            protocol=found.protocol,
+            figures=found.figures,
+        )
+        envelope, data = pack(claim, _parts(state, selection, found.evidence), workspace.key)
+        change.add(
+            Filing(
+                **claim.model_dump(exclude={"format", "protocol", "figures"}),
+                receipt=envelope.digest,
+                task=found.protocol.task,
+                model=found.protocol.model,
+            )
+        )
+        with files.atomic_writer(output) as file:
+            file.write(data)
+            file.flush()  # so that a full disk is met before the filing is made
+            changed = change.commit(f"File the receipt {short(envelope.digest)}", to_git=commit)
+    facts = gather(envelope.digest, member.name, claim, pin, manifest)
+    return Scored(**dict(facts), **dict(changed), path=str(output))
+
+
+def _parts(state: State, selection: Selection, evidence: Evidence) -> dict[Part, bytes]:
+    blob = selection.pin.record.tables[selection.manifest.table].catalog
+    catalog = files.read_bytes(state.root / blob.path, limits.RECEIPT_SIZE)
+    if not blob.matches(catalog):
+        raise contents.altered(blob.path)
+    return {
+        "members.json": members_part(state.chain),
+        "pin.json": selection.pin.envelope.to_bytes(),
+        "manifest.json": selection.manifest.to_bytes(),
+        "catalog.csv": catalog,
+        "evidence.bin": evidence.to_bytes(),
+    }
+
+
+def _texts(selection: Selection, workspace: Workspace) -> pl.DataFrame:
+    with reading(workspace) as state:
+        table = selection.read_rows(state)
+    return table.catalog.frame.select("id", model_inputs(table))
+
+
+def _require_no_input(output: StrPath, *inputs: object) -> None:
+    paths = (Path(given) for given in inputs if isinstance(given, str | os.PathLike))
+    if Path(output).resolve() in map(Path.resolve, paths):
+        raise InputError(f"The receipt would replace {output}, an input.", "Give -o another name.")
+
+
+def _require_writable(output: Path, root: Path) -> None:
+    path = output.resolve()
+    folder = next(parent for parent in (*path.parents, path) if parent.exists())
+    if any(path.is_relative_to(root.resolve() / own) for own in _CURATES_OWN):
+        fault = "that folder is curate's own"
+    elif path.exists() and not path.is_file():
+        fault = "it is not a regular file"
+    elif not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        fault = f"{folder} is no folder that you can write to"
+    else:
+        return
+    raise InputError(f"Cannot write {output}: {fault}.", "Give a name such as receipts/run.zip.")
