@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from curate.core import files
 from curate.core.digests import short
 from curate.core.errors import CheckFailedError, InputError
 from curate.core.files import StrPath
+from curate.core.progress import log
 from curate.manifests.manifest import Manifest, read_manifest
-from curate.manifests.recipe import Exclusion
+from curate.manifests.recipe import Exclusion, Stratify
 from curate.manifests.select import derive, make_recipe, require_derivable
 from curate.releases.catalog import Catalog
 from curate.releases.pin import Pin
@@ -21,7 +21,6 @@ from curate.workspace.references import release_of, releases, resolve
 from curate.workspace.state import State, reading
 
 ManifestLike = Manifest | StrPath
-Stratify = Literal["group", "label", "toxicity"]
 
 
 @dataclass(frozen=True)
@@ -119,4 +118,14 @@ def _not_pinned(state: State, manifest: Manifest) -> InputError:
 def _exclusion(folder: StrPath, catalog: Catalog) -> Exclusion:
     from curate.contamination.summary import read_summary
 
-    raise NotImplementedError(read_summary)
+    summary = read_summary(folder)
+    summary.require_complete()
+    if summary.table_digest != catalog.table_digest:
+        raise InputError(
+            f"The scan in {folder} looked for other rows: those of {summary.dataset}@"
+            f"{short(summary.release)} {summary.table}.",
+            "Scan again, with a hash list of this table.",
+        )
+    if summary.overall.too_short:
+        log.warning("Items too short to scan for stay in: %s.", f"{summary.overall.too_short:,}")
+    return Exclusion(scan=summary.digest, manifest=summary.manifest, ids=summary.contaminated_ids)

@@ -1,0 +1,92 @@
+"""Push and pull against SeaweedFS, a real S3 server, on loopback."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+
+from tests.support.forgery import forget_objects
+from tests.support.people import MARKER
+from tests.support.revisions import rtp_file
+
+pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS (`weed`) is absent")
+
+ACTIONS = {"writer": ["Admin", "Read", "Write", "List", "Tagging"], "reader": ["Read", "List"]}
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+@pytest.fixture
+def endpoint(tmp_path):
+    import s3fs
+
+    identities = [
+        {"name": name, "credentials": [{"accessKey": name, "secretKey": "dummy"}], "actions": can}
+        for name, can in ACTIONS.items()
+    ]
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": identities}))
+    (tmp_path / "weed").mkdir()
+    services = ("master", "volume", "filer", "s3")
+    names = [f"{service}.port{kind}" for service in services for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    command = [
+        *("weed", "server", "-s3", f"-dir={tmp_path}/weed", f"-s3.config={tmp_path}/s3.json"),
+        *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none"),
+        *("-master.volumeSizeLimitMB=64", "-volume.max=50", "-s3.port.iceberg=0"),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+    with (tmp_path / "weed.log").open("w") as log:
+        server = subprocess.Popen(command, cwd=tmp_path, stdout=log, stderr=log)
+    try:
+        url = f"http://127.0.0.1:{ports['s3.port']}"
+        for _ in range(600):
+            assert server.poll() is None, (tmp_path / "weed.log").read_text()
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", ports["s3.port"])) == 0:
+                    break
+            time.sleep(0.1)
+        s3fs.S3FileSystem(key="writer", secret="dummy", endpoint_url=url).mkdir("vault")
+        yield url
+    finally:
+        server.kill()
+        server.wait()
+
+
+def with_credentials(person, key, secret="dummy"):
+    settings = f"['remote \"storage\"']\naccess_key_id = {key}\nsecret_access_key = {secret}\n"
+    (person.folder / ".dvc/config.local").write_text(settings)
+
+
+def test_push_pull_and_a_read_only_credential(endpoint, owner, join, tmp_path, monkeypatch):
+    (tmp_path / "empty").touch()
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, str(tmp_path / "empty"))
+    with (owner.folder / ".dvc/config").open("a") as config:
+        config.write("remote = storage\n['remote \"storage\"']\nurl = s3://vault/evals\n")
+        config.write(f"endpointurl = {endpoint}\n")
+    with_credentials(owner, "writer")
+    assert owner.json("push")["files"] == 2
+    assert owner.json("push")["files"] == 0
+
+    reader = join(owner, "reader", "--role steward")
+    with_credentials(reader, "reader", "wrong")
+    reader.refused(3, "credentials", "pull")
+    with_credentials(reader, "reader")
+    assert reader.json("pull")["files"] == 2
+    assert MARKER in reader.run("export m.json -o -").out
+    assert reader.json("push")["files"] == 0
+
+    forget_objects(reader)
+    reader.shell("dvc", "pull")
+    reader.run("ingest rtp --as v2 --from", rtp_file(tmp_path, seed=1))
+    reader.refused(3, "read-only", "push")
+    assert reader.json("check")["decrypted"] == ["rtp@v1", "rtp@v2"]
