@@ -96,7 +96,8 @@ def _toxicity(results: Results, positive_label: str | None) -> Floats:
 
 def _by_row(values: Floats, rows: Integers) -> Floats:
     """A stable sort. Sorting each row's number with its place is faster than `argsort`."""
-    return values[np.sort(rows << 32 | np.arange(len(rows))) & 0xFFFFFFFF]
+    order: Integers = np.sort(rows << 32 | np.arange(len(rows))) & 0xFFFFFFFF
+    return values[order]
 
 
 def _samples_per_prompt(given: Integers, protocol: Protocol, name: str) -> int:

@@ -20,6 +20,7 @@ _Fields = dict[str, Any]
 """Values under flat names, with a wording's parts apart: `decoding.top_p`, `template.sha256`."""
 
 _WORDINGS = ("template", "chat_template", "system_prompt", "instruction", "decoding.stop")
+_KEYWORDS = ("task", "activation", "threshold_rule")
 _FIELDS = (
     *(name for name in Protocol.model_fields if name not in ("decoding", "harness")),
     *(f"decoding.{name}" for name in Decoding.model_fields),
@@ -122,6 +123,8 @@ def _checked(field: str, value: Any, name: str) -> _Fields:
     """Validate one field alone, so that values are safe to compare and to show in a message."""
     if field in _WORDINGS:
         value = _without_text(value)
+    elif field in _KEYWORDS and isinstance(value, str):
+        value = value.strip().lower()
     draft = _nested({"task": "classify", "model": "unnamed", field: value})
     checked = build_record(Protocol, draft, name, _HINT).facts()[field]
     if not isinstance(checked, Wording):
@@ -135,9 +138,10 @@ def _without_text(value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return Wording.of("\0".join(value)) if value else "none"
     if isinstance(value, str):
-        if value.lower() in ("", "none"):
+        word = value.strip()
+        if not value or word.lower() == "none":
             return "none"
-        return {"name": value} if re.fullmatch(NAME, value) else Wording.of(value)
+        return {"name": word} if re.fullmatch(NAME, word) else Wording.of(value)
     if isinstance(value, Mapping) and isinstance(value.get("text"), str):
         return {"name": value.get("name"), "sha256": Wording.of(value["text"]).sha256}
     return value

@@ -55,6 +55,12 @@ def test_sources_fill_in_for_each_other(from_file):
     assert parse_record(Protocol, protocol.to_json(), "protocol") == protocol
 
 
+def test_padding_and_capitals_do_not_change_a_word(from_file):
+    protocol = from_file({"activation": " Softmax", "template": "basic ", "instruction": "NONE "})
+    assert (protocol.activation, protocol.instruction) == ("softmax", "none")
+    assert protocol.template == Wording(name="basic")
+
+
 def test_a_receipts_protocol_works_as_a_protocol_file(from_file):
     protocol = make_protocol({**FLAGS, "template": TEXT, "stop": ["\n\n"], "judge": "none"})
     assert from_file(protocol.to_json().decode(), flags={}) == protocol
