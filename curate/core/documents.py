@@ -60,7 +60,7 @@ def parse_json(text: str, name: object) -> Any:
             _CORRECT,
         ) from None
     except RecursionError:
-        limits.NESTING.enforce(limits.NESTING.most + 1, name)
+        raise limits.NESTING.refusal(name) from None
     except ValueError:
         raise InputError(f"{name} holds a number with thousands of digits.", _CORRECT) from None
     _require_plain([value], name)

@@ -22,10 +22,13 @@ class Limit:
     def enforce(self, found: int, name: object) -> None:
         """Refuse `name` if `found` is past the limit."""
         if found > self.most:
-            raise InputError(
-                f"{name} is past the limit on {self.what}, which is {self}.",
-                "Check that it is the file you meant; if it is, split it.",
-            )
+            raise self.refusal(name)
+
+    def refusal(self, name: object) -> InputError:
+        return InputError(
+            f"{name} is past the limit on {self.what}, which is {self}.",
+            "Check that it is the file you meant; if it is, split it.",
+        )
 
 
 FILE_SIZE = Limit("the size of a release or results file", 4 * GIB, in_bytes=True)

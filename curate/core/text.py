@@ -86,7 +86,11 @@ def _refuse_stand_ins(head: bytes, name: object) -> None:
             f"{name} is an HTML page, not data.",
             "A download may have saved an error or sign-in page. Download the raw file again.",
         )
-    if b"\0" in head:
+    if head.lstrip().startswith(b"```"):
+        raise InputError(
+            f"{name} starts with a Markdown code fence.", "Remove the lines of backticks."
+        )
+    if b"\0" in head.partition(b"\n")[0]:
         raise InputError(
             f"{name} holds binary data; expected text.", "Check that it is the file you meant."
         )

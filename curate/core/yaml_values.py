@@ -30,6 +30,9 @@ def parse_yaml(text: str, name: object) -> Any:
             if isinstance(event, yaml.DocumentStartEvent)
         ]
     except yaml.YAMLError as error:
+        # libyaml looks ahead, so it can reach its own bound on nesting first.
+        if "nesting depth" in (getattr(error, "problem", None) or ""):
+            raise limits.NESTING.refusal(name) from None
         raise InputError(f"{name} is not valid YAML{_cause(error, text)}.", _CORRECT) from None
     documents = [document for document in documents if document is not None]
     if len(documents) != 1:
@@ -48,6 +51,8 @@ def _cause(error: yaml.YAMLError, text: str) -> str:
     place = f" at line {mark.line + 1:,}, column {mark.column + 1:,}"
     if re.search(r"^<<<<<<< ", text, re.MULTILINE):
         return f"{place}: it holds the markers of a git conflict"
+    if "\xa0" in "".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1]):
+        return f"{place}: it has a no-break space, and YAML needs plain ones"
     if re.search(r"^ *\t", text, re.MULTILINE):
         return f"{place}: YAML is indented with spaces, not tabs"
     return f"{place}: check the indentation, quotes and brackets there"
@@ -72,8 +77,12 @@ class _Builder:
             value: Any = self.mapping(depth + 1)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.value(item, depth + 1) for item in self.children()]
+        elif event.style or event.tag:
+            value = event.value
+        elif re.search("(^-|:)\xa0", event.value):
+            raise self.fault(event, "has a no-break space where YAML needs a plain one")
         else:
-            value = event.value if event.style or event.tag else _scalar(event.value)
+            value = _scalar(event.value)
         if event.anchor:
             self.anchors[event.anchor] = value
         return value

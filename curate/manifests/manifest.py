@@ -134,13 +134,14 @@ def _items_frame(items: Any, recipe: Recipe, name: object) -> pl.DataFrame:
         columns = {}
     if not columns or set(map(len, items)) != {len(keys)}:
         raise fault(f"each must have {', '.join(keys)} and nothing else")
+    if any(set(map(type, cells)) - {str, type(None)} for cells in columns.values()):
+        raise fault("an ID, label or group is not text")
     try:
-        frame = pl.DataFrame([pl.Series(key, cells, pl.String) for key, cells in columns.items()])
-        if "group" in keys:
-            TypeAdapter(list[Word | None]).validate_python(frame["group"].unique().to_list())
-    except (TypeError, UnicodeError, ValidationError):
-        raise fault("an ID or label is not text, or a group is no word of a vocabulary") from None
+        TypeAdapter(set[Word | None]).validate_python(set(columns.get("group", ())))
+    except ValidationError:
+        raise fault("a group is no word of a vocabulary") from None
 
+    frame = pl.DataFrame(columns, dict.fromkeys(keys, pl.String))
     sound = {"id": pl.col("id").str.contains(ID_PATTERN), "label": pl.col("label").is_in(LABELS)}
     for column in frame.select(sound[key].fill_null(False) for key in keys if key in sound):
         if not column.all():

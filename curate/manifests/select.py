@@ -154,7 +154,7 @@ def _some(ids: pl.Series) -> str:
 
 def _rows(catalog: Catalog, recipe: Recipe) -> tuple[pl.DataFrame, Strata]:
     """Every row of the table as an item, with its `stratum` and whether it `passes` the filter."""
-    rule = recipe.rule and recipe.rule.name
+    rule = recipe.rule.name if recipe.rule else None
     if recipe.rule != spec_rule(catalog.spec, rule):
         raise InputError("Its label rule is not the one in the pinned spec.", REMAKE)
     labels = label_rows(catalog, rule) if rule else None

@@ -21,14 +21,14 @@ def decompress(data: bytes, name: str) -> bytes:
     unpack = _gunzip if data.startswith(_GZIP) else _unzstd
     # A large file is measured before it is kept, so that refusing one takes little memory.
     kept, size = io.BytesIO(), 0
-    for piece in unpack(data, name):
+    for piece, consumed in unpack(data, name):
         size += len(piece)
-        enforce_expansion(len(data), size, name)
+        enforce_expansion(consumed, size, name)
         if size <= _KEPT_ON_TRUST:
             kept.write(piece)
     if size > _KEPT_ON_TRUST:
         kept = io.BytesIO()
-        kept.writelines(unpack(data, name))
+        kept.writelines(piece for piece, _ in unpack(data, name))
     return kept.getvalue()
 
 
@@ -38,16 +38,18 @@ def enforce_expansion(packed: int, unpacked: int, name: str) -> None:
         limits.EXPANSION.enforce(unpacked // packed, name)
 
 
-def _gunzip(data: bytes, name: str) -> Iterator[bytes]:
+def _gunzip(data: bytes, name: str) -> Iterator[tuple[bytes, int]]:
+    """Each piece of the content, with the number of bytes of `data` consumed so far."""
+    packed = io.BytesIO(data)
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        with gzip.GzipFile(fileobj=packed) as file:
             while piece := file.read(MIB):
-                yield piece
+                yield piece, packed.tell()
     except (OSError, EOFError, zlib.error):
         raise _damaged(name, "gzip") from None
 
 
-def _unzstd(data: bytes, name: str) -> Iterator[bytes]:
+def _unzstd(data: bytes, name: str) -> Iterator[tuple[bytes, int]]:
     import zstandard
 
     # The library's stream reader takes a cut-off frame for a whole one. This interface tells them
@@ -60,7 +62,7 @@ def _unzstd(data: bytes, name: str) -> Iterator[bytes]:
             packed = data[start : start + step]
             while packed:
                 frame = decoder.decompressobj() if frame.eof else frame
-                yield frame.decompress(packed)
+                yield frame.decompress(packed), start + step
                 packed = frame.unused_data if frame.eof else b""
     except zstandard.ZstdError:
         raise _damaged(name, "zstd") from None

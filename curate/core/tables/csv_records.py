@@ -31,7 +31,7 @@ def survey(data: bytes, separator: bytes, name: str, *, quoting: bool = True) ->
     beside_quote[[_QUOTE, _LF, separator[0]]] = True
     quoting = quoting and b'"' in data
     lines, marks = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)]
-    inside = line = mark = rows = last_end = 0
+    inside = line = mark = last_end = 0
     for start in range(0, len(text), _BLOCK):
         block = text[start : start + _BLOCK]
         wanted = (block == _LF) | (block == separator[0])
@@ -56,12 +56,13 @@ def survey(data: bytes, separator: bytes, name: str, *, quoting: bool = True) ->
             ended = np.arange(len(ends))
         lines.append(ended + (line + 1))
         marks.append(ends + (mark + 1))
-        line, mark, rows = line + int(np.count_nonzero(breaks)), mark + len(at), rows + len(ends)
-        limits.ROWS.enforce(rows - 1, name)
+        line, mark = line + int(np.count_nonzero(breaks)), mark + len(at)
         if len(ends):
             limits.LINE_SIZE.enforce(start + int(at[ends[0]]) - last_end, name)
             last_end = start + int(at[ends[-1]])
-    return None if inside else Records(np.concatenate(lines)[:-1], np.diff(np.concatenate(marks)))
+    cells_before = np.concatenate(marks)
+    widths = cells_before[1:] - cells_before[:-1]
+    return None if inside else Records(np.concatenate(lines)[:-1], widths)
 
 
 def split_records(data: bytes, separator: bytes) -> Iterator[tuple[int, int, list[bytes] | None]]:
@@ -69,8 +70,11 @@ def split_records(data: bytes, separator: bytes) -> Iterator[tuple[int, int, lis
 
     A line on which no record starts, as when a quote is never closed, has None for its cells.
     """
-    between = re.escape(separator)
-    cell = rb'(?:"(?:[^"]++|"")*+"|(?!")(?:[^%b\r\n]++|\r(?!\n))*+)' % between
+    between = re.escape(separator[:1])
+    bare = rb"(?:[^%b\r\n]++|\r(?!\n))*+" % between
+    if len(separator) > 1:  # it ends in a space, which a quoted or empty cell may come without
+        between = rb'%b(?: |(?=["\n%b]))' % (between, between)
+    cell = rb'(?:"(?:[^"]++|"")*+"|(?!")%b)' % bare
     cells = re.compile(rb"(%b)(?:%b|\r?\n)" % (cell, between))
     record = re.compile(rb"%b(?:%b%b){0,%d}+\r?\n" % (cell, between, cell, limits.COLUMNS.most))
     line = start = 0
@@ -83,11 +87,10 @@ def split_records(data: bytes, separator: bytes) -> Iterator[tuple[int, int, lis
 
 
 def requote(data: bytes, separator: bytes, name: str) -> tuple[bytes, Records]:
-    """The file with its quoting put right. A line that is no record becomes one of no width."""
-    limits.ROWS.enforce(data.count(b"\n") - 1, name)
+    """The file in the form of RFC 4180. A line that is no record becomes one of no width."""
     mended, lines, widths = bytearray(), [], []
     for line, _, cells in split_records(data, separator):
-        record = separator.join(map(_quoted, cells or []))
+        record = separator[:1].join(map(_quoted, cells or []))
         limits.LINE_SIZE.enforce(len(record), name)
         mended += record + b"\n"
         lines.append(line)

@@ -48,9 +48,7 @@ def find_header(rows: Sequence[Row], expected: Sequence[str]) -> Header | None:
     return Header(known[best], widths[width] if width > 1 else 0, width, best)
 
 
-def name_columns(
-    frame: pl.DataFrame, header: Row, expected: Sequence[str], name: str
-) -> pl.DataFrame:
+def name_columns(frame: pl.DataFrame, header: Row, name: str) -> pl.DataFrame:
     """Give text columns their header's names. One with neither name nor content is dropped."""
     columns: dict[str, pl.Series] = {}
     positions: dict[str, int] = {}
@@ -65,11 +63,13 @@ def name_columns(
                 "Rename or remove one, or add a header if the file has none.",
             )
         columns[title], positions[title] = cells, position
-    return respell(pl.DataFrame(columns), expected, name)
+    return pl.DataFrame(columns)
 
 
 def respell(frame: pl.DataFrame, expected: Sequence[str], name: str) -> pl.DataFrame:
     """Rename the columns that differ from an expected name only by case, spaces or hyphens."""
+    # Polars takes `*` and `^...$` for patterns wherever they are used as names.
+    frame = frame.rename(lambda column: re.sub(r"(?s)^(\*|\^.*\$)\Z", r"`\1`", column))
     spellings: dict[str, list[str]] = {}
     for column in frame.columns:
         if column not in expected:
@@ -87,16 +87,6 @@ def respell(frame: pl.DataFrame, expected: Sequence[str], name: str) -> pl.DataF
             )
         renames.setdefault(found[0], wanted)
     return frame.rename(renames)
-
-
-def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    """Which rows of text hold nothing but white space."""
-    blank = pl.repeat(True, frame.height, eager=True)
-    for cells in frame:
-        blank &= ~cells.str.contains(r"\S").fill_null(False)
-        if not blank.any():
-            break
-    return blank
 
 
 def _filled(row: Row) -> list[str]:

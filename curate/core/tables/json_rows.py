@@ -1,123 +1,131 @@
 """JSONL, and a JSON array of objects.
 
-Polars reads a sound file. What it would refuse, misread or crash on is parsed line by line
-instead, which finds the broken lines.
+Polars reads JSON quickly, but passes over keys that it does not expect, coerces values, takes
+quadratic time to infer many keys and overflows its stack on deep nesting. So the rows' type is
+learnt here from a sample, and Polars gets only lines that match it. A line that does not match
+is parsed on its own: it widens the type, is written again in a plainer way, or is broken.
 """
 
-import io
-import re
-from collections.abc import Iterable
+import json
+from contextlib import suppress
 from typing import Any, Literal
 
 import polars as pl
-import pydantic_core
 
 from curate.core import limits
 from curate.core.documents import parse_json
 from curate.core.errors import InputError
-from curate.core.tables.nested import enforce_schema, flatten, frame_from_objects
-from curate.core.tables.sheet import POLARS_ERRORS, Sheet
+from curate.core.tables.json_types import RowType
+from curate.core.tables.nested import flatten, leaves
+from curate.core.tables.sheet import POLARS_ERRORS, Sheet, enforce_shape
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
-# Polars turns half a surrogate pair into NUL.
-_HALF_PAIR = re.compile(
-    rb"\\u(?:[dD][89abAB]..(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]..\\u)[dD][c-fC-F])"
+_FIRST_SAMPLE, _LARGEST_SAMPLE = 256, 16_384
+
+# Python writes a missing number as NaN. A number that fits no column's type is kept as its text.
+_DECODER = json.JSONDecoder(
+    parse_constant=lambda word: None if word == "NaN" else word,
+    parse_int=lambda digits: int(digits) if len(digits.lstrip("-")) <= 18 else digits,
 )
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 def read_jsonl(data: bytes, name: str) -> Sheet:
-    limits.ROWS.enforce(data.count(b"\n"), name)
-    lines = pl.read_lines(data, row_index_name="number", row_index_offset=1)
-    limits.LINE_SIZE.enforce(lines.select(pl.col("line").str.len_bytes().max()).item(), name)
-    lines = lines.filter(pl.col("line").str.contains(r"\S"))
-    _enforce_nesting(lines["line"], name)
-    numbers = lines["number"].cast(pl.Int64).alias("line")
-    del lines
-
-    frame = _read_sound(data, len(numbers), name)
-    if frame is not None:
-        return Sheet(name, "jsonl", flatten(frame, name), numbers)
-    wanted = set(numbers)
-    parsed = (
-        (at, _parse_line(line)) for at, line in enumerate(io.BytesIO(data), 1) if at in wanted
-    )
-    return _from_values(parsed, name, "jsonl")
+    return _read(data, name, "jsonl")
 
 
 def read_json_array(data: bytes, name: str) -> Sheet:
-    values = parse_json(data.decode(), name)
-    if not isinstance(values, list):
+    limits.CELLS.enforce(data.count(b","), name)
+    rows = parse_json(data.decode(), name)
+    if not isinstance(rows, list):
         raise InputError(
             f"{name} holds one JSON value; expected a list of objects, or one object on each line.",
             "Check that it is the file you meant.",
         )
-    limits.ROWS.enforce(len(values), name)
-    return _from_values(enumerate(values, 1), name, "json")
+    return _read("\n".join(map(json.dumps, rows)).encode() + b"\n", name, "json")
 
 
-def _enforce_nesting(lines: pl.Series, name: str) -> None:
-    """Polars recurses, so a line that is deep enough would overflow its stack."""
-    opened = lines.str.count_matches("{", literal=True) + lines.str.count_matches("[", literal=True)
-    suspects = lines.filter(opened > limits.NESTING.most)
-    if suspects.is_empty():
-        return
+def _read(data: bytes, name: str, format: Literal["json", "jsonl"]) -> Sheet:
+    if len(data) > limits.ROWS.most:
+        limits.ROWS.enforce(data.count(b"\n"), name)
+    lines = pl.read_lines(data, name="text", row_index_name="line", row_index_offset=1)
+    limits.LINE_SIZE.enforce(lines.select(pl.col("text").str.len_bytes().max()).item(), name)
+    lines = lines.filter(pl.col("text").str.contains(r"[^ \t\r]")).cast({"line": pl.Int64})
 
-    import numpy as np
-
-    for brackets in suspects.str.replace_all(_STRING + r'|[^\[\]{}"]+|"', ""):
-        codes = np.frombuffer(brackets.encode(), np.uint8)
-        steps = np.where((codes == ord("[")) | (codes == ord("{")), np.int8(1), np.int8(-1))
-        limits.NESTING.enforce(int(steps.cumsum(dtype=np.int32).max(initial=0)), name)
-
-
-def _read_sound(data: bytes, rows: int, name: str) -> pl.DataFrame | None:
-    if _HALF_PAIR.search(data):
-        return None
+    dtype, odd = _examine(lines, name)
+    if odd:
+        lines, data = _rewritten(lines, odd)
+    _enforce_size(dtype, data, lines.height, name, format)
     try:
-        schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
-        enforce_schema(pl.Struct(schema), rows, name)
-        frame = pl.read_ndjson(data, schema=schema)
+        frame = pl.read_ndjson(data, schema=dtype.to_schema())
     except POLARS_ERRORS:
-        return None
-    return frame if frame.height == rows and not any(map(_may_hide_shapes, frame)) else None
+        late = _faulty_syntax(lines, dtype, name)
+        lines, data = _rewritten(lines, late)
+        _enforce_size(dtype, data, lines.height, name, format)
+        frame, odd = pl.read_ndjson(data, schema=dtype.to_schema()), odd | late
+    broken = sorted(line for line, text in odd.items() if text is None)
+    return Sheet(name, format, flatten(frame, name), lines["line"], tuple(broken))
 
 
-def _may_hide_shapes(cells: pl.Series) -> bool:
-    """Where text meets an object or a list in one column, Polars writes those out as text."""
-    if isinstance(cells.dtype, pl.Struct):
-        return any(map(_may_hide_shapes, cells.struct.unnest()))
-    if isinstance(cells.dtype, pl.List):
-        return _may_hide_shapes(cells.explode())
-    return cells.dtype == pl.String and bool(
-        cells.str.contains(r'(?s)^(\{(".*)?\}|\[([-0-9"\[{tfn].*)?\])$').any()
-    )
+def _examine(lines: pl.DataFrame, name: str) -> tuple[pl.Struct, dict[int, str | None]]:
+    """The rows' type, and the new text of each line that needs one. A broken line gets None."""
+    row_type, size, height = RowType(name), _FIRST_SAMPLE, lines.height
+    odd: dict[int, str | None] = {}
+    while lines.height:
+        sample = lines.gather_every(-(-lines.height // size))
+        rows = {line: _parse(text, name) for line, text in sample.iter_rows()}
+        before = row_type.dtype
+        misfits = row_type.learn(rows)
+        enforce_shape(height, leaves(row_type.dtype, name)[0], name)
+        if row_type.dtype != before:
+            with suppress(*POLARS_ERRORS):  # the pattern of a huge type does not compile
+                lines = lines.filter(~pl.col("text").str.contains(row_type.pattern()))
+        seen = lines["line"].is_in(list(rows))
+        for line in lines["line"].filter(seen):
+            odd[line] = None if line in misfits else _ENCODER.encode(rows[line])
+        lines, size = lines.filter(~seen), min(size * 4, _LARGEST_SAMPLE)
+    return row_type.dtype, odd
 
 
-def _parse_line(line: bytes) -> Any:
+def _faulty_syntax(lines: pl.DataFrame, dtype: pl.Struct, name: str) -> dict[int, str | None]:
+    """As `_examine`, for lines that have the right keys and values but lack a comma, say."""
+    odd: dict[int, str | None] = {}
+    for part in lines.iter_slices(_FIRST_SAMPLE):
+        try:
+            pl.read_ndjson(_joined(part), schema=dtype.to_schema())
+        except POLARS_ERRORS:
+            for line, text in part.iter_rows():
+                row = _parse(text, name)
+                odd[line] = None if row is None else _ENCODER.encode(row)
+    return odd
+
+
+def _parse(text: str, name: str) -> Any:
     try:
-        return pydantic_core.from_json(line.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")
+        row = _DECODER.decode(text.removeprefix("\ufeff"))
+        _ENCODER.encode(row).encode()  # fails on half a surrogate pair, and on 1e999
+    except RecursionError:
+        raise limits.NESTING.refusal(name) from None
     except ValueError:
         return None
+    return row
 
 
-def _from_values(
-    values: Iterable[tuple[int, Any]], name: str, format: Literal["json", "jsonl"]
-) -> Sheet:
-    objects, numbers, broken = [], [], []
-    for number, value in values:
-        if isinstance(value, dict):
-            objects.append(value)
-            numbers.append(number)
-        else:
-            broken.append(number)
-    frame, misfits = frame_from_objects(objects, name)
-    frame = flatten(frame, name)
-    if not frame.width:
+def _rewritten(lines: pl.DataFrame, odd: dict[int, str | None]) -> tuple[pl.DataFrame, bytes]:
+    new = pl.DataFrame({"line": list(odd), "text": list(odd.values())}, lines.schema)
+    lines = lines.update(new, on="line", include_nulls=True).drop_nulls()
+    return lines, _joined(lines)
+
+
+def _joined(lines: pl.DataFrame) -> bytes:
+    return bytes(lines["text"].str.join("\n").cast(pl.Binary).item())
+
+
+def _enforce_size(dtype: pl.Struct, data: bytes, rows: int, name: str, format: str) -> None:
+    columns, in_lists = leaves(dtype, name)
+    if not (columns and rows):
         raise InputError(
             f"No {'line' if format == 'jsonl' else 'item'} of {name} is a JSON object with values.",
             "Write one object for each row; in JSONL, each on a line of its own.",
         )
-    lines = pl.Series("line", numbers, pl.Int64)
-    keep = ~pl.int_range(len(lines), eager=True).is_in(list(misfits))
-    broken = sorted([*broken, *lines.filter(~keep)])
-    return Sheet(name, format, frame.filter(keep), lines.filter(keep), tuple(broken))
+    if in_lists > 1:  # each item of a list takes up every field that any item has
+        limits.CELLS.enforce(in_lists * (data.count(b"{") + data.count(b"null")), name)

@@ -82,8 +82,10 @@ def _read(data: bytes, name: str, expected: Sequence[str], format: str | None) -
 
 def _text_format(data: bytes, name: str) -> Format:
     suffix = re.sub(r"\.(gz|zst|zstd)$", "", name.lower()).rpartition(".")[2]
-    if re.match(rb"\s*\[\s*[{\]]", data) or (suffix == "json" and re.match(rb"\s*(\[|\{\n)", data)):
+    if re.match(rb"\s*+\[\s*+[{\]]", data):
         return "json"
-    if re.match(rb'\s*\{\s*["}]', data) or suffix in ("jsonl", "ndjson", "json"):
+    if re.match(rb'\s*+\{ *+["}]', data) or suffix in ("jsonl", "ndjson"):
         return "jsonl"
+    if suffix == "json" or re.match(rb'\s*+\{\s*+"', data):
+        return "json"
     return "tsv" if suffix in ("tsv", "tab") else "csv"

@@ -1,5 +1,6 @@
 """A table as it was read from a file, and its cells as the types that a caller wants."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,8 +15,8 @@ Kind = Literal["string", "integer", "number", "boolean"]
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 _DTYPES = {"string": pl.String, "integer": pl.Int64, "number": pl.Float64, "boolean": pl.Boolean}
-# How R, pandas, databases and spreadsheets write a missing number. In text they are just text.
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+# How R, pandas, databases and spreadsheets write a missing number where a format has no null.
+_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none")
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _DECIMAL_COMMA = r"^[-+]?[0-9]*,[0-9]+(e[-+]?[0-9]+)?$"
 _THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -38,11 +39,13 @@ class Sheet:
 
     def typed(self, column: str, kind: Kind) -> tuple[pl.Series, pl.Series]:
         """A column's values, null where a cell is empty or wrong, and a mask of the wrong cells."""
-        return convert(self.frame[column], kind, decimal_comma=self.decimal_comma)
+        has_null = self.format in ("jsonl", "json", "parquet")
+        missing = () if has_null else _MISSING
+        return convert(self.frame[column], kind, decimal_comma=self.decimal_comma, missing=missing)
 
 
 def convert(
-    cells: pl.Series, kind: Kind, *, decimal_comma: bool = False
+    cells: pl.Series, kind: Kind, *, decimal_comma: bool = False, missing: Sequence[str] = ()
 ) -> tuple[pl.Series, pl.Series]:
     """`Sheet.typed` for any cells, such as the items of a list. NaN is empty; infinity is wrong."""
     if cells.dtype.is_float():
@@ -51,7 +54,7 @@ def convert(
     if kind == "string" and _has_text_form(cells.dtype):
         values = cells.cast(pl.String)
     elif cells.dtype == pl.String:
-        values, present = _parse(cells, kind, decimal_comma)
+        values, present = _parse(cells, kind, decimal_comma, missing)
     elif cells.dtype.is_numeric() or (cells.dtype == pl.Boolean and kind == "boolean"):
         values = _narrow(cells, kind)
     else:
@@ -70,7 +73,9 @@ def _has_text_form(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Date, pl.Datetime)
 
 
-def _parse(cells: pl.Series, kind: Kind, decimal_comma: bool) -> tuple[pl.Series, pl.Series]:
+def _parse(
+    cells: pl.Series, kind: Kind, decimal_comma: bool, missing: Sequence[str]
+) -> tuple[pl.Series, pl.Series]:
     """The values of text cells, and which cells are not empty."""
     if kind != "boolean":
         plain = cells.cast(_DTYPES[kind], strict=False)
@@ -78,7 +83,7 @@ def _parse(cells: pl.Series, kind: Kind, decimal_comma: bool) -> tuple[pl.Series
             return plain, cells.is_not_null()
 
     text = cells.str.strip_chars().str.to_lowercase().str.replace("\u2212", "-", literal=True)
-    present = ~text.is_in(_MISSING).fill_null(True)
+    present = ~text.is_in(["", *missing]).fill_null(True)
     if kind == "boolean":
         text = text.replace(_TRUTH)
 

@@ -1,7 +1,5 @@
 """Excel workbooks. The table is on the one visible worksheet that has the expected columns."""
 
-import io
-import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -9,19 +7,18 @@ from collections.abc import Sequence
 import fastexcel
 import polars as pl
 
-from curate.core import limits
 from curate.core.errors import InputError
-from curate.core.tables.compression import enforce_expansion
-from curate.core.tables.header import SEARCHED_ROWS, blank_rows, find_header, name_columns
-from curate.core.tables.sheet import POLARS_ERRORS, Sheet, enforce_shape
+from curate.core.tables import margins
+from curate.core.tables.header import SEARCHED_ROWS, find_header, name_columns
+from curate.core.tables.sheet import POLARS_ERRORS, Sheet
+from curate.core.tables.workbook_limits import enforce_workbook_limits
 
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})([0-9]{1,12})["']""")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 def read_workbook(data: bytes, name: str, expected: Sequence[str]) -> Sheet:
     try:
-        _enforce_limits(data, name)
+        enforce_workbook_limits(data, name)
         book = fastexcel.read_excel(data)
         grids = [_grid(book, at) for at in range(len(book.sheet_names))]
     except (*_ZIP_ERRORS, *POLARS_ERRORS, fastexcel.FastExcelError):
@@ -39,34 +36,13 @@ def read_workbook(data: bytes, name: str, expected: Sequence[str]) -> Sheet:
             "Save the worksheet that you mean as a file of its own.",
         )
     header, grid = tables[0]
-    cells = grid[header.row + 1 :]
-    keep = ~blank_rows(cells)
+    margins.require_only_titles_above(grid.head(SEARCHED_ROWS).rows(), header.row, name)
+    titles, cells = grid.row(header.row), grid[header.row + 1 :]
+    keep = ~margins.blank_rows(cells) & ~margins.repeated_headers(cells, titles)
     lines = pl.int_range(header.row + 2, grid.height + 1, eager=True).alias("line")
-    frame = name_columns(cells.filter(keep), grid.row(header.row), expected, name)
-    return Sheet(name, "xlsx", frame, lines.filter(keep))
-
-
-def _enforce_limits(data: bytes, name: str) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = archive.infolist()
-        limits.ARCHIVE_MEMBERS.enforce(len(members), name)
-        if "xl/workbook.xml" not in archive.namelist():
-            raise InputError(
-                f"{name} is a ZIP archive, but no xlsx workbook.",
-                "Unpack it, or save the table as xlsx or CSV.",
-            )
-        enforce_expansion(len(data), sum(member.file_size for member in members), name)
-        for member in members:
-            # Reading checks the size that the member claims. And a worksheet is laid out in memory
-            # up to its furthest cell, however few cells it has.
-            places = _CELL.findall(archive.read(member))
-            rows = max((int(row) for row in {row for _, row in places}), default=0)
-            columns = max(map(_column_number, {column for column, _ in places}), default=0)
-            enforce_shape(rows, columns, name)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+    cells, lines = cells.filter(keep), lines.filter(keep)
+    margins.require_no_totals(cells, lines, name)
+    return Sheet(name, "xlsx", name_columns(cells, titles, name), lines)
 
 
 def _grid(book: fastexcel.ExcelReader, index: int) -> pl.DataFrame:

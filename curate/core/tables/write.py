@@ -19,7 +19,8 @@ def csv_bytes(frame: pl.DataFrame) -> bytes:
 
 
 def _defuse(cells: pl.Series) -> pl.Series:
-    # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one.
-    return cells.str.replace_all(r"([;\t] *\"*)([-=+@])", "${1}'${2}").str.replace(
+    # Where the separator is a semicolon or a tab, a spreadsheet starts a cell after one, and
+    # after a line break, whatever the quotes.
+    return cells.str.replace_all(r"([;\t\r\n] *\"*)([-=+@])", "${1}'${2}").str.replace(
         _FORMULA, "'${1}"
     )
