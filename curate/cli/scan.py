@@ -112,4 +112,4 @@ def _report(summary: "Summary", output: Path) -> Iterator[str]:
         )
     yield f"Wrote {output / 'hits.jsonl'} and {output / 'summary.json'}."
     if not summary.complete:
-        yield "INCOMPLETE: part of the corpus is damaged, so the other items may not be clean."
+        yield "INCOMPLETE: part of the corpus was not read, so the other items may not be clean."

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from curate.contamination import words
 from curate.contamination.unicode import UNICODE_VERSION
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 NO_GROUP = 0xFFFFFFFF
 
 Count = Annotated[int, Field(ge=0, lt=1 << 31, strict=True)]
-Label = Annotated[str, StringConstraints(max_length=200)]
 
 _IDS = re.compile(rb"(?:[!#-\[\]-~]{1,200}\n)*+")  # printable ASCII that JSON need not escape
 _REMAKE = "Make it again with `curate hashes`."
@@ -45,8 +44,8 @@ class Header(Record):
     window_words: Literal[8] = words.WINDOW
     shortest_words: Literal[6] = words.SHORTEST
     hash: Literal["mix-polynomial-64"] = "mix-polynomial-64"
-    fields: tuple[Label, ...]
-    groups: tuple[Label, ...]
+    fields: tuple[str, ...]
+    groups: tuple[str, ...]
     items: Count
     items_too_short: Count
     """Items with no text long enough to check."""

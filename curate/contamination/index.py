@@ -15,16 +15,17 @@ from numpy import uint64 as u64
 from numpy.typing import NDArray
 
 from curate.contamination.hashlist import HashList
-from curate.contamination.jit import helper, i64, kernel
+from curate.contamination.jit import helper, i64, kernel, prefetch
 from curate.contamination.rules import MANY_TEXTS
 from curate.contamination.words import WINDOW, Hashes, Integers, window_counts
 
 Numbers = NDArray[np.uint32]
 
 ABSENT = -1
+_HUGE_PAGE = 2 << 20
 
 # A filter sets up to five bits of one cell for each hash. Looking them up beats computing them.
-_BITS = np.random.default_rng(0).integers(0, 64, (1024, 5), u64)
+_BITS = np.random.default_rng(0).integers(0, 64, (2048, 5), u64)
 _PATTERNS = np.bitwise_or.reduce(u64(1) << _BITS, axis=1)
 _PATTERN_MASK = u64(len(_PATTERNS) - 1)
 
@@ -136,15 +137,19 @@ def _anchor_boilerplate(windows: Windows, texts: Texts) -> Windows:
     anchors = np.minimum.reduceat(rarity, texts.starts[:-1])[orphans].astype(np.uint32)
     order = np.argsort(anchors)
     added = np.bincount(anchors + 1, minlength=len(windows.starts)).cumsum()
+    places = windows.starts[anchors[order]].astype(np.int64)
     return windows._replace(
         starts=(windows.starts + added).astype(np.uint32),
-        nominees=np.insert(windows.nominees, windows.starts[anchors[order]], orphans[order]),
+        nominees=np.insert(windows.nominees, places, orphans[order]),
     )
 
 
 def _filter(hashes: Hashes) -> Filter:
-    bits = max(len(hashes).bit_length() - 2, 10)
-    made = Filter(np.zeros(1 << bits, u64), u64(64 - bits))
+    bits = max(len(hashes).bit_length() - 2, 13)
+    # Aligned, so that the system can give it huge pages: its cells are read at random.
+    room = np.zeros((1 << bits) + _HUGE_PAGE // 8, u64)
+    cells = room[-room.ctypes.data % _HUGE_PAGE // 8 :][: 1 << bits]
+    made = Filter(cells, u64(64 - bits))
     _fill(made, hashes)
     return made
 
@@ -153,6 +158,11 @@ def _filter(hashes: Hashes) -> Filter:
 def _fill(bloom: Filter, hashes: Hashes) -> None:
     for place in range(len(hashes)):
         bloom.cells[hashes[place] >> bloom.shift] |= _PATTERNS[hashes[place] & _PATTERN_MASK]
+
+
+@helper
+def fetch_cell(bloom: Filter, value: u64) -> None:
+    prefetch(bloom.cells, value >> bloom.shift)
 
 
 @helper

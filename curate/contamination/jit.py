@@ -23,7 +23,8 @@ BLOCK = 64
 """How many bytes a vector operation reads or writes."""
 
 i64 = cast(Callable[[Any], int], np.int64)
-"""Widens an array's element. Numba's `int` would leave it unsigned, and mixed signs give floats."""
+"""Widens an array's element: Numba's `int` would leave it unsigned, and mixed signs give floats.
+On a constant, it keeps Numba from compiling a second copy of a helper for that one value."""
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,8 +51,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and keep the result between runs."""
-    # Numba would notice a change to this function's file, but not to a callee's. It names the
-    # cache after the function, so the name is made to depend on all of them.
+    # Numba would notice a change to this function's file, but not to a callee or a constant in
+    # another. It names the cache after the function, so the name is made to depend on them all.
     function.__qualname__ += f"_{_sources_digest()}"
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
@@ -67,7 +68,7 @@ def helper(function: F) -> F:
 @cache
 def _sources_digest() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(code for code in sources if b"jit" in code)).hexdigest()[:8]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -150,3 +151,12 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
 @_operation(numba.int64)
 def count_bits(builder: Any, bits: Any) -> Any:
     return builder.ctpop(bits)
+
+
+@_operation(numba.void)
+def prefetch(builder: Any, array: Any, at: Any) -> None:
+    """Start to bring `array[at]` into the processor's cache."""
+    address, flag = _pointer(builder, array, at, _BYTES.element), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+    builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, keep close, as data

@@ -7,12 +7,23 @@ hash. A window counts once in a document, however often it occurs there.
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64 as u64
 
-from curate.contamination.index import ABSENT, Index, Numbers, Texts, find_window, may_hold
-from curate.contamination.jit import helper, i64, kernel
+from curate.contamination.index import (
+    ABSENT,
+    Index,
+    Numbers,
+    Texts,
+    fetch_cell,
+    find_window,
+    may_hold,
+)
+from curate.contamination.jit import BLOCK, bytes_between, helper, i64, kernel, lowest_bit
 from curate.contamination.words import (
     SHORTEST,
     WINDOW,
+    Bytes,
+    Hashes,
     Integers,
     Reader,
     Strings,
@@ -29,6 +40,7 @@ class Tally(NamedTuple):
     """The buffers that `match` works in. Each thread needs its own. All zero between batches."""
 
     reader: Reader
+    flags: Bytes
     windows: Numbers
     touched: Numbers
     """The windows that this batch has."""
@@ -49,8 +61,10 @@ class Found(NamedTuple):
 
 def new_tally(index: Index) -> Tally:
     windows, texts = len(index.windows.hashes), len(index.texts.words)
+    reader = new_reader()
     return Tally(
-        reader=new_reader(),
+        reader=reader,
+        flags=np.zeros(len(reader.sums), np.uint8),
         windows=np.zeros((windows, 3), np.uint32),
         touched=np.zeros(windows, np.uint32),
         votes=np.zeros(texts, np.uint32),
@@ -132,15 +146,34 @@ def _judge(texts: Texts, tally: Tally, document: int, least_coverage: float) -> 
 
 
 @helper
-def _next_suspect(index: Index, reader: Reader, word: int, count: int) -> int:
-    """The next word that ends a window which passes a filter. Most of a scan is spent here."""
-    while word < count and not (
-        may_hold(index.full, window_hash(reader.sums, word, WINDOW))
-        or may_hold(index.short, window_hash(reader.sums, word, SHORTEST))
-        or may_hold(index.short, window_hash(reader.sums, word, SHORTEST + 1))
-    ):
-        word += 1
-    return word
+def _flag_suspects(index: Index, sums: Hashes, count: int, flags: Bytes) -> None:
+    """Flag each word that ends a window which passes a filter: bit 0 for 6 words, and so on.
+
+    The large filter's cells are asked for first and read last, which hides the wait for memory.
+    """
+    for word in range(count):
+        fetch_cell(index.full, window_hash(sums, word, WINDOW))
+        six = may_hold(index.short, window_hash(sums, word, SHORTEST))
+        flags[u64(word)] = six | may_hold(index.short, window_hash(sums, word, SHORTEST + 1)) << 1
+    for word in range(count):
+        flags[u64(word)] |= may_hold(index.full, window_hash(sums, word, WINDOW)) << 2
+    for word in range(count, count + BLOCK):
+        flags[u64(word)] = 0
+
+
+@helper
+def _confirm_suspects(index: Index, tally: Tally, count: int, mark: int, before: int) -> None:
+    """Note the flagged windows that the list really has. `before` words precede the piece."""
+    for block in range(0, count, BLOCK):
+        suspects = bytes_between(tally.flags, block, 1, 0xFF)
+        while suspects:
+            word = block + lowest_bit(suspects)
+            suspects &= suspects - u64(1)
+            seen = before + word + 1
+            for size in range(SHORTEST, min(seen, WINDOW) + 1):
+                if tally.flags[word] >> size - SHORTEST & 1:
+                    value = window_hash(tally.reader.sums, word, size)
+                    _note(index, tally, find_window(index.windows, value), mark, seen - size)
 
 
 @kernel
@@ -152,18 +185,11 @@ def _match(
         if tally.counts[_MATCHES] + len(index.texts.words) > len(tally.matches):
             return document
         at, stop = documents.offsets[document], documents.offsets[document + 1]
-        held = count = before = 0
+        held = count = before = i64(0)
         while at < stop:
             at, held, count = read_piece(tally.reader, documents.data, at, stop, held, count)
-            word = _next_suspect(index, tally.reader, 0, count)
-            while word < count:
-                seen = before + word + 1
-                for size in range(SHORTEST, min(seen, WINDOW) + 1):
-                    value = window_hash(tally.reader.sums, word, size)
-                    if may_hold(index.full if size == WINDOW else index.short, value):
-                        window = find_window(index.windows, value)
-                        _note(index, tally, window, document + 1, seen - size)
-                word = _next_suspect(index, tally.reader, word + 1, count)
+            _flag_suspects(index, tally.reader.sums, count, tally.flags)
+            _confirm_suspects(index, tally, count, document + 1, before)
             before += count
         tally.counts[_WORDS] += before
         _judge(index.texts, tally, document, least_coverage)

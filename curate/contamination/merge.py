@@ -92,7 +92,7 @@ def _accounted(
         )
         line, damage = line + outcome.lines, outcome.damage or damage
     if counts["unreadable"] and not counts["documents"]:
-        damage = damage or "none of its records can be read"
+        damage = damage or "none of its records can be read, or has the text field"
     if damage:
         totals.damaged.append(Problem(file=name, reason=damage))
     totals.counts.update(counts, files=1)

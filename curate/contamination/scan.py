@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from curate.contamination import merge
+from curate.contamination.corpus.batches import require_text_field
 from curate.contamination.corpus.fields import (
     DEFAULT_ID_FIELD,
     DEFAULT_TEXT_FIELDS,
@@ -99,6 +100,10 @@ def _plan(
     own = [Path(hash_list), *(folder / name for name in (SUMMARY, HITS, JOURNAL))]
     own.append(folder / f"{JOURNAL}-journal")
     shards, skipped = plan_shards(find_files([os.fspath(s) for s in sources], own), format_)
+    for shard in shards:
+        if shard.file.format in ("jsonl", "parquet") and shard.size:
+            require_text_field(shard, fields)
+            break
     return _Plan(listed, listed.digest, rule, fields, shards, skipped)
 
 
@@ -187,7 +192,7 @@ def _finish(plan: _Plan, index: Index, journal: Journal, folder: Path) -> Summar
 
 
 def _no_text(plan: _Plan, totals: merge.Totals) -> InputError:
-    causes = [f" {problem.file} is damaged, as {problem.reason}." for problem in totals.damaged]
+    causes = [f" Cannot read {problem}." for problem in totals.damaged]
     causes += [f" {name} is {what}." for name, what in plan.skipped.items()]
     return InputError(
         f"The corpus has no text, so nothing was checked.{''.join(causes[:3])}",

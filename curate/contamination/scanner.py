@@ -15,7 +15,6 @@ from curate.contamination.corpus.batches import line_offsets, read_batches
 from curate.contamination.corpus.documents import (
     BROKEN,
     DOCUMENT,
-    NO_TEXT,
     Batch,
     DamageError,
     DocumentId,
@@ -76,7 +75,7 @@ class Scanner:
             for batch, read in read_batches(job.shard, self._fields):
                 read = min(max(read, counted), job.shard.size)
                 if number not in job.done:
-                    yield partial(self._scan, job, number, batch, read - counted)
+                    yield partial(self._scan, job.number, number, batch, read - counted)
                 number, counted = number + 1, read
         except DamageError as error:
             damage = str(error)
@@ -84,13 +83,9 @@ class Scanner:
             size = job.shard.size - counted
             yield partial(Outcome, job.number, number, size, last=True, damage=damage)
 
-    def _scan(self, job: Job, number: int, batch: Batch, size: int) -> Outcome:
+    def _scan(self, shard: int, number: int, batch: Batch, size: int) -> Outcome:
         documents = batch()
         statuses = documents.statuses
-        count = int(np.count_nonzero(statuses == DOCUMENT))
-        if not (count or number or job.shard.start) and NO_TEXT in statuses:
-            raise self._fields.missing(job.shard.file.location.name, documents.keys())
-
         if not hasattr(self._thread, "tally"):
             self._thread.tally = new_tally(self._index)
         found = match(self._index, self._thread.tally, documents.texts, self._rule.least_coverage)
@@ -100,12 +95,12 @@ class Scanner:
             matches = matches[np.argsort(matches[:, 0], kind="stable")]
         unreadable = np.flatnonzero(statuses >= BROKEN)
         return Outcome(
-            shard=job.number,
+            shard=shard,
             batch=number,
             size=size,
             damage="it ends in the middle of a record" if documents.cut_short else None,
             lines=len(statuses) if documents.passage_lines is None else documents.passage_lines,
-            documents=count,
+            documents=int(np.count_nonzero(statuses == DOCUMENT)),
             words=found.words,
             unreadable=len(unreadable),
             located=[[line, int(statuses[line])] for line in unreadable[:LOCATED].tolist()],

@@ -62,7 +62,7 @@ class Summary(Record):
     text_fields: tuple[str, ...]
     id_field: str
     complete: bool
-    """False if a file is damaged, so that some of the corpus was never seen."""
+    """False if a file is damaged or has no text field, so that some of the corpus went unseen."""
     files: NonNegativeInt
     bytes: NonNegativeInt
     documents: NonNegativeInt
@@ -88,8 +88,8 @@ class Summary(Record):
             first, others = self.damaged_files[0], len(self.damaged_files) - 1
             more = f" {SUMMARY} lists {others:,} more." if others else ""
             raise InputError(
-                f"The scan is incomplete: {first.file} is damaged, as {first.reason}.{more}",
-                "Its hits are real, but other items may not be clean. Restore it and scan again.",
+                f"The scan is incomplete: it could not read all of {first}.{more}",
+                "Its hits are real, but other items may not be clean. Mend it and scan again.",
             )
 
 

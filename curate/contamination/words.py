@@ -215,7 +215,8 @@ def _hash_texts(
     written = 0
     for place in range(len(chosen)):
         at, stop = texts.offsets[chosen[place]], texts.offsets[chosen[place] + 1]
-        held, count, total, key = 0, 0, 0, u64(0)
+        held = count = total = i64(0)
+        key = u64(0)
         while at < stop:
             at, held, count = read_piece(reader, texts.data, at, stop, held, count)
             for word in range(count):
@@ -252,7 +253,7 @@ def window_hashes(texts: Strings, chosen: Integers, words: Integers) -> Hashes:
 
 @kernel
 def _fold_texts(table: Folding, data: Bytes, offsets: Integers, out: Bytes, ends: Integers) -> None:
-    to = 0
+    to = i64(0)
     for text in range(len(offsets) - 1):
         stop = offsets[text + 1]
         _, to = _fold(table, data, offsets[text], stop, stop, out, to)

@@ -35,3 +35,16 @@ def jsonl(records):
 
 def read_hits(folder):
     return [json.loads(line) for line in (folder / "hits.jsonl").read_bytes().splitlines()]
+
+
+def places(hits):
+    return [(hit["line"], hit["document"], hit["id"]) for hit in hits]
+
+
+ITEMS = [(f"item-{n}", sentence(n), ("north", "south")[n % 2]) for n in range(10)]
+RECORDS = [
+    {"id": f"doc-{n}", "text": f"{sentence(-n - 100, n)} {sentence(n // 7) if n % 7 == 3 else ''}."}
+    for n in range(60)
+]
+EXPECTED = [(n + 1, f"doc-{n}", f"item-{n // 7}") for n in range(3, 60, 7)]
+"""The `places` of `ITEMS` in `RECORDS`."""

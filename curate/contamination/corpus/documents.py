@@ -22,7 +22,7 @@ class Documents:
     texts: Strings = field(repr=False)
     statuses: Bytes
     id_of: Callable[[int], object] = lambda _: None
-    keys: Callable[[], list[str]] = list
+    field_names: Callable[[], list[str]] = list
     """The fields of the first record, to suggest if the text field is wrong."""
     passage_lines: int | None = None
     """Set where the only text is a passage of a plain text file: how many lines it moves on."""

@@ -5,7 +5,7 @@ A reader starts at `ROOT` and follows an edge for each key. Lists are passed thr
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from curate.core.errors import InputError
@@ -30,15 +30,6 @@ class Fields:
 
     def follow(self, node: int, key: str) -> int:
         return self.edges.get((node, key), NOWHERE)
-
-    def missing(self, file: str, keys: Iterable[str]) -> InputError:
-        # A key could be anything, text included, so only what looks like a field is shown.
-        shown = [key for key in keys if re.fullmatch(r"[\w.-]{1,30}", key)][:20]
-        found = f" Its fields are: {', '.join(shown)}." if shown else ""
-        return InputError(
-            f"{file} has no text in the field {' or '.join(self.text)}.{found}",
-            "Name the field with --text-field, or leave the file out if it is not corpus.",
-        )
 
 
 def compile_fields(text: Sequence[str], id_: str) -> Fields:

@@ -74,13 +74,13 @@ def parse_lines(block: bytes, graph: Graph) -> Documents:
             json.loads(token, strict=False, parse_float=str, parse_int=_integer) if token else None
         )
 
-    def keys() -> list[str]:
+    def field_names() -> list[str]:
         start = spans[np.argmax(statuses == NO_TEXT), 0]
         line = data[start:].tobytes().partition(b"\n")[0].decode("utf-8-sig", "replace")
         return list(json.loads(line, strict=False, parse_int=str))
 
     cut_short = bool(not ended and statuses[-1] == BROKEN)
-    return Documents(strings(out, offsets), statuses, id_of, keys, cut_short=cut_short)
+    return Documents(strings(out, offsets), statuses, id_of, field_names, cut_short=cut_short)
 
 
 def _integer(digits: str) -> int | str:

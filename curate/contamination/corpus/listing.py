@@ -61,7 +61,8 @@ def open_file(location: Location, *, seekable: bool = True) -> Iterator[BinaryIO
         else:
             # Not every web server can serve a part of a file, so ask for that only when needed.
             options = {"block_size": 0} if location.is_http and not seekable else {}
-            file = _file_system(location.url)[0].open(location.path, "rb", **options)
+            system, _ = _file_system(location.url)  # an archive's closes once it is let go of
+            file = system.open(location.path, "rb", **options)
         with file:
             yield file
 

@@ -29,8 +29,6 @@ def parquet_batches(source: BinaryIO, shard: Shard, fields: Fields) -> Iterator[
         )
         names = file.schema_arrow.names
         columns = [name for name in dict.fromkeys(names) if fields.follow(ROOT, name) != NOWHERE]
-        if not columns:
-            raise fields.missing(shard.file.location.name, names)
         for number, start, size in _row_groups(file.metadata, shard):
             group = file.metadata.row_group(number)
             fitting = _BATCH_SIZE * group.num_rows // max(group.total_byte_size, 1)

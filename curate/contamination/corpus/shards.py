@@ -3,6 +3,7 @@
 The cuts depend on the files alone, never on the workers, so neither do the results.
 """
 
+import codecs
 import io
 import re
 from collections.abc import Sequence
@@ -14,11 +15,13 @@ from curate.contamination.corpus.listing import Location, open_file
 from curate.contamination.corpus.streams import Decoded, compression_of, encoding_of
 from curate.core.errors import InputError
 from curate.core.limits import MIB
+from curate.core.progress import log
 
 Format = Literal["jsonl", "parquet", "text", "lines"]
 
 SHARD_SIZE = 64 * MIB
 _HEAD_SIZE = 4096
+_COMPRESSED = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "xz": "xz", "bz2": "bzip2"}
 _NAME = re.compile(r"\.(jsonl|ndjson|json|parquet|txt)(\.(gz|zstd?|xz|bz2))?$", re.IGNORECASE)
 
 
@@ -77,6 +80,8 @@ def _identify(location: Location, format_: Format | None) -> CorpusFile | str:
     """The file with its format, or what it is instead."""
     head = _head(location, None)
     compression = compression_of(head)
+    if len(head) < 10:  # too little to be a compressed file, or to show that it was meant to be one
+        compression = _COMPRESSED.get(location.name.rpartition(".")[2], compression)
     if compression:
         head = _head(location, compression)
     encoding = encoding_of(head)
@@ -98,6 +103,10 @@ def _identify(location: Location, format_: Format | None) -> CorpusFile | str:
             return "an archive or other binary file"
         else:
             format_ = "text"
+    try:
+        codecs.utf_8_decode(head)  # allows the last character to be cut
+    except UnicodeDecodeError:
+        log.warning(f"{location.name} is not all UTF-8. Words with other bytes will not match.")
     return CorpusFile(location, format_, compression, encoding)
 
 

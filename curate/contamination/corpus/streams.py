@@ -61,7 +61,9 @@ class Decoded(io.RawIOBase):
         return self._source.read(_READ_SIZE)
 
     def _decompress(self, compression: str) -> Iterator[bytes]:
-        data = b""
+        data = self._read()
+        if not data:
+            self.damage = "it is empty"
         while data or (data := self._read()):
             if not (data := data.lstrip(b"\0")):  # padding may follow a member or frame
                 continue

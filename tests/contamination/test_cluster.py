@@ -1,0 +1,70 @@
+import os
+import signal
+import socket
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from curate.core.errors import InputError, UnreachableError
+from tests.support.scanning import EXPECTED, RECORDS, jsonl, places
+
+distributed = pytest.importorskip("distributed")
+
+FILES = {"a.jsonl": jsonl(RECORDS)}
+CLIENTS_REQUESTS = 2  # for the format and for the text field, before any worker reads
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    cluster = distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        processes=True,
+        dashboard_address="127.0.0.1:0",
+        memory_limit=0,
+        local_directory=str(tmp_path_factory.mktemp("dask")),
+    )
+    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def lists_held(client):
+    names = client.run(lambda dask_worker: list(dask_worker.plugins))
+    return [sum(name.startswith("curate") for name in each) for each in names.values()]
+
+
+def test_a_cluster_gives_the_same_bytes(run, small_shards, client):
+    run(FILES, output="local")
+    assert places(run(FILES, scheduler=client.scheduler.address)[1]) == EXPECTED
+    assert Path("out/summary.json").read_bytes() == Path("local/summary.json").read_bytes()
+    assert lists_held(client) == [0, 0]
+
+
+def test_a_workers_error_keeps_its_message(run, client, web):
+    web.on_get = iter([None] * CLIENTS_REQUESTS + [404]).__next__
+    with pytest.raises(InputError, match="no such file"):
+        run(FILES, [f"{web.url}/a.jsonl"], scheduler=client.scheduler.address)
+
+
+def test_a_worker_dies_in_the_middle_of_a_shard(run, client, web):
+    processes, requests, held = client.run(os.getpid), count(), []
+
+    def kill_the_reader():
+        if next(requests) == CLIENTS_REQUESTS:
+            held.extend(lists_held(client))
+            (busy,) = (worker for worker, tasks in client.processing().items() if tasks)
+            os.kill(processes[busy], signal.SIGKILL)
+
+    web.on_get = kill_the_reader
+    _, hits = run(FILES, [f"{web.url}/a.jsonl"], scheduler=client.scheduler.address)
+    assert (places(hits), held, next(requests)) == (EXPECTED, [1, 1], CLIENTS_REQUESTS + 2)
+
+
+def test_no_scheduler(run, monkeypatch):
+    monkeypatch.setattr("curate.contamination.cluster.CONNECT_SECONDS", 0.1)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(UnreachableError, match="No Dask scheduler answers"):
+            run(FILES, scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

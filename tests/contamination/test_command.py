@@ -1,0 +1,54 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from curate.cli.main import run
+from tests.support.scanning import ITEMS, RECORDS, hash_list, jsonl
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("list").write_bytes(hash_list([*ITEMS, ("tiny", "Too short", "north")]).to_bytes())
+    Path("planted.jsonl").write_bytes(jsonl(RECORDS) + b"oops\n")
+    Path("clean.jsonl").write_bytes(jsonl(["Nothing to see."]))
+    Path("cut.jsonl").write_bytes(jsonl(RECORDS)[:-9])
+
+
+def test_transcript(capsys):
+    assert run(["scan", "list", "planted.jsonl", "-o", "out"]) == 0
+    out, err = capsys.readouterr()
+    assert out.splitlines() == [
+        f"Read 60 documents in 1 file, {Path('planted.jsonl').stat().st_size:,} bytes.",
+        "Contaminated: 9 of 10 items checked, in 9 documents (rule: coverage of at least 0.5).",
+        "Too short to check: 1 item.",
+        "  group  items  contaminated  too short",
+        "  north      6             5          1",
+        "  south      5             4          0",
+        "Wrote out/hits.jsonl and out/summary.json.",
+    ]
+    assert err == "note: Could not read 1 record: planted.jsonl, line 61 (not a JSON object).\n"
+
+
+def test_json_is_the_summary(capsys):
+    options = "--rule palm --threshold 0.9 --text-field text --id-field key --workers 1 --json"
+    assert run(["scan", "list", "planted.jsonl", "-o", "out", *options.split()]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out) == json.loads(Path("out/summary.json").read_text())
+    assert json.loads(out)["rule"] == {"name": "palm", "threshold": 0.9}
+    assert "No document with a hit has the ID field key" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ("list clean.jsonl --fail-on-hit", 0),
+        ("list planted.jsonl --fail-on-hit", 1),
+        ("list cut.jsonl", 2),
+        ("list clean.jsonl --text-field body", 2),
+        ("clean.jsonl list", 2),
+    ],
+)
+def test_exit_codes(arguments, code):
+    assert run(["scan", *arguments.split(), "-o", "out"]) == code

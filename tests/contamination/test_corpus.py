@@ -1,0 +1,238 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
+import textwrap
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import zstandard
+
+from curate.core import limits
+from curate.core.errors import InputError, UnreachableError
+from tests.support.scanning import EXPECTED, RECORDS, jsonl, places, sentence
+
+LINES = jsonl(RECORDS)
+
+
+def parquet(records, schema=None, **options):
+    buffer = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(records, schema), buffer, **options)
+    return buffer.getvalue()
+
+
+def typed(kind):
+    return parquet(RECORDS, pa.schema({"id": pa.string(), "text": kind}))
+
+
+def zipped(name, data):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+SAME_CORPUS = {
+    "a.jsonl": LINES,
+    "no-suffix": LINES,
+    "no-last-line-feed.jsonl": LINES[:-1],
+    "windows.jsonl": b"\xef\xbb\xbf" + LINES.replace(b"\n", b"\r\n") + b"\r\n",
+    "utf-16.jsonl": LINES.decode().encode("utf-16"),
+    "a.json.gz": gzip.compress(LINES),
+    "misnamed.jsonl": gzip.compress(LINES),
+    "members.jsonl.gz": gzip.compress(LINES[:999]) + gzip.compress(LINES[999:]) + bytes(50),
+    "frames.jsonl.zst": zstandard.compress(LINES[:99]) + zstandard.compress(LINES[99:]),
+    "a.jsonl.xz": lzma.compress(LINES),
+    "a.jsonl.bz2": bz2.compress(LINES),
+    "a.parquet": parquet(RECORDS),
+    "row-groups": parquet(RECORDS, row_group_size=7),
+    "large.parquet": typed(pa.large_string()),
+    "view.parquet": typed(pa.string_view()),
+    "dictionary.parquet": typed(pa.dictionary(pa.int32(), pa.string())),
+}
+
+
+@pytest.mark.parametrize("name", SAME_CORPUS)
+def test_every_format_gives_the_same_hits(run, small_shards, name):
+    summary, hits = run({name: SAME_CORPUS[name]})
+    assert places(hits) == EXPECTED
+    assert (summary.files, summary.bytes, summary.documents) == (1, len(SAME_CORPUS[name]), 60)
+    assert (summary.complete, summary.unreadable_records) == (True, 0)
+
+
+@pytest.mark.parametrize("size", [1, 63, 64, 65, 128, 200])
+def test_a_shard_may_start_anywhere_in_a_line(run, monkeypatch, size):
+    monkeypatch.setattr("curate.contamination.corpus.shards.SHARD_SIZE", size)
+    line = jsonl(["one two three four five six".ljust(51)])
+    summary, hits = run({"a.jsonl": line * 5}, items=[("a", "one two three four five six")])
+    assert len(line) == 64
+    assert ([hit["line"] for hit in hits], summary.documents) == ([1, 2, 3, 4, 5], 5)
+
+
+TEXT = sentence(1)
+HALVES = [TEXT[:23], TEXT[23:]]  # cut between two words, so that only both together match
+CHAT = [{"role": "user", "content": half} for half in (TEXT[:47], TEXT[47:])]
+
+
+@pytest.mark.parametrize("write", [jsonl, parquet])
+@pytest.mark.parametrize(
+    ("fields", "record"),
+    [
+        ([], {"messages": CHAT}),
+        (["messages.content"], {"messages": CHAT}),
+        (["messages[].content"], {"messages": CHAT}),
+        ([], {"messages": [{"role": "user", "content": [{"type": "text", "text": TEXT}]}]}),
+        (["conversations"], {"conversations": [{"from": "human", "value": TEXT}]}),
+        (["page.body"], {"page": {"body": TEXT, "title": sentence(2)}, "body": sentence(3)}),
+        (["page.body"], {"page.body": TEXT}),
+        (["question", "answer"], {"question": HALVES[0], "answer": HALVES[1]}),
+        (["parts"], {"parts": [HALVES[0], None, HALVES[1]]}),
+    ],
+)
+def test_fields(run, write, fields, record):
+    records = [dict.fromkeys(record) | {"meta": None}, record | {"meta": {"key": 7}}]
+    summary, hits = run({"a": write(records)}, text_fields=fields, id_field="meta.key")
+    assert (places(hits), hits[0]["coverage"]) == ([(2, 7, "item-1")], 1)
+    assert [(each.line, each.reason) for each in summary.unreadable] == [(1, "no text field")]
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_plain_text_is_one_document_however_it_is_wrapped_and_cut(run, small_shards, compress):
+    items = [(f"item-{n:02}", sentence(n)) for n in range(60)]
+    text = "".join(textwrap.fill(text, 25) + "\n\n" for _, text in items)
+    summary, hits = run({"a.txt": compress(text.encode() * 2)}, items=items)
+    assert places(hits) == [(1 + 5 * n, None, f"item-{n:02}") for n in range(60)]
+    assert ({hit["coverage"] for hit in hits}, summary.documents) == ({1}, 1)
+
+
+def test_lines_of_text_as_documents(run, small_shards):
+    text = "".join(record["text"] + "\n" for record in RECORDS) + "\r\n\n"
+    summary, hits = run({"a.txt": text.encode()}, format="lines")
+    assert (places(hits), summary.documents) == ([(n, None, id_) for n, _, id_ in EXPECTED], 60)
+
+
+def test_folders_and_globs_name_each_file_once(run, tmp_path):
+    files = {"c/a.jsonl": LINES, "c/d/[b].jsonl": LINES, "c/.hidden": LINES, "c/logo.png": bytes(9)}
+    (tmp_path / "c").mkdir()
+    (tmp_path / "c" / "loop").symlink_to(".")
+    for _ in range(2):  # the second time, the output is in the folder too
+        summary, hits = run(files, ["c", "c/*.jsonl", "c/d/[b].jsonl"], output="c/out")
+        assert {hit["file"] for hit in hits} == {"c/a.jsonl", "c/d/[b].jsonl"}
+        assert (summary.files, [each.file for each in summary.skipped_files]) == (2, ["c/logo.png"])
+
+
+def test_another_encoding_is_not_misread_in_silence(run, caplog):
+    run(
+        {
+            "a.txt": "caf\u00e9 au lait".encode("latin-1"),
+            "b.txt": "a".ljust(3000, "\u00e9").encode(),
+        }
+    )
+    assert [message.split()[0] for message in caplog.messages] == ["a.txt"]
+
+
+def test_a_name_that_is_not_utf8(run):
+    assert run({os.fsdecode(b"caf\xe9.jsonl"): LINES})[1][0]["file"] == "caf\\xe9.jsonl"
+
+
+@pytest.mark.parametrize(
+    "url", ["file://{0}/c", "file://{0}/c/*.jsonl", "zip://*.jsonl::file://{0}/a.zip"]
+)
+def test_urls(run, small_shards, tmp_path, url):
+    files = {"c/a.jsonl": LINES, "a.zip": zipped("a.jsonl", LINES)}
+    assert places(run(files, [url.format(tmp_path)])[1]) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json.gz"])
+def test_a_web_server_without_ranges_and_a_url_with_secrets(run, small_shards, web, name):
+    url = f"{web.url}/{name}"
+    _, hits = run({name: SAME_CORPUS[name]}, [url.replace("//", "//me:secret@") + "?key=secret"])
+    assert (places(hits), hits[0]["file"]) == (EXPECTED, url)
+
+
+def test_a_web_server_that_fails(run, web):
+    with pytest.raises(InputError, match="no such file"):
+        run(corpus=[f"{web.url}/a.jsonl"])
+    web.on_get = iter([None, None, 503]).__next__
+    with pytest.raises(UnreachableError, match="resumes"):
+        run({"a.jsonl": LINES}, [f"{web.url}/a.jsonl"])
+    web.shutdown()
+    web.server_close()
+    with pytest.raises(UnreachableError):
+        run(corpus=[f"{web.url}/a.jsonl"])
+
+
+def test_broken_records_are_skipped_counted_and_located(run, small_shards, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_SIZE", limits.Limit("a line", 1000))
+    odd = [b'{"text": "cut\n', b"[1]\n", b"\n", b'{"text": 5}\n', jsonl(["long " * 900])]
+    odd.append(b'{"text": "\xff\xfe\0 %b"}\n' % sentence(9).encode())
+    summary, hits = run({"a.jsonl": LINES + b"".join(odd)})
+    assert places(hits) == [*EXPECTED, (66, None, "item-9")]
+    assert (summary.complete, summary.documents, summary.unreadable_records) == (True, 61, 4)
+    assert [(each.line, each.reason) for each in summary.unreadable] == [
+        (61, "not a JSON object"),
+        (62, "not a JSON object"),
+        (64, "no text field"),
+        (65, "too long"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "reason", "salvaged"),
+    [
+        ("b.jsonl", LINES[:-20], "middle of a record", True),
+        ("b.jsonl", b"<html>\nNot found\n", "none of its records", False),
+        ("b.jsonl", jsonl([{"body": "a"}]), "has the text field", False),
+        ("b.parquet", parquet([{"body": "a"}]), "has the text field", False),
+        ("b.gz", gzip.compress(LINES)[:-4], "gzip stream is cut short", True),
+        ("b.gz", gzip.compress(LINES)[:3000], "gzip stream is cut short", True),
+        ("b.gz", gzip.compress(LINES)[:-8] + b"\1" * 8, "gzip stream is corrupt", False),
+        ("b.gz", gzip.compress(LINES) + b"and then something else", "gzip stream", True),
+        ("b.zst", zstandard.compress(LINES)[:-9], "zstd stream is cut short", False),
+        ("b.txt.gz", gzip.compress(b"plain text")[:-4], "gzip stream is cut short", False),
+        ("b.jsonl.gz", b"", "empty", False),
+        ("b.parquet", parquet(RECORDS)[:-9], "cut short", False),
+    ],
+    ids=range(12),
+)
+def test_a_damaged_file_makes_the_scan_incomplete(run, name, data, reason, salvaged):
+    summary, hits = run({"a.jsonl": LINES, name: data})
+    assert (summary.complete, [each.file for each in summary.damaged_files]) == (False, [name])
+    assert places(hits)[: len(EXPECTED)] == EXPECTED
+    assert len(hits) > len(EXPECTED) or not salvaged
+    with pytest.raises(InputError, match=reason):
+        summary.require_complete()
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "message"),
+    [
+        ({}, {"corpus": ["absent.jsonl"]}, "no such file"),
+        ({}, {"corpus": ["*.jsonl"]}, "There is no file in"),
+        ({}, {"corpus": ["unheard-of://a"]}, "Nothing is installed"),
+        ({}, {"corpus": [os.devnull]}, "not a regular file"),
+        ({"a.jsonl": b""}, {}, "has no text"),
+        ({"a.jsonl": jsonl(["", " ... "])}, {}, "has no text"),
+        ({"a.txt": b"\n\n"}, {}, "has no text"),
+        ({"a.parquet": parquet([], pa.schema({"text": pa.string()}))}, {}, "has no text"),
+        ({"c/a.png": bytes(9)}, {"corpus": ["c"]}, "has no text.* binary file"),
+        ({"a.jsonl": LINES}, {"text_fields": ["body"]}, "field body. Its fields are: id, text"),
+        ({"a.parquet": parquet([{"body": "a"}])}, {}, "Its fields are: body"),
+        ({"a.parquet": parquet(RECORDS)}, {"text_fields": ["body"]}, "Its fields are: id, text"),
+        ({"a.parquet": parquet([{"text": 1}])}, {}, "has no text in the field"),
+        ({"a.jsonl": LINES}, {"id_field": "text"}, "holds text"),
+        ({"a.jsonl": LINES}, {"id_field": "messages.content"}, "holds text"),
+        ({"a.jsonl": LINES}, {"text_fields": ["a..b"]}, "not a field's name"),
+        ({"a.json": json.dumps(RECORDS).encode()}, {}, "one JSON document"),
+        ({"a.zip": zipped("a.jsonl", LINES)}, {}, "an archive"),
+        ({"a.parquet": b"version https://git-lfs.github.com/spec/v1\n"}, {}, "Git LFS pointer"),
+    ],
+)
+def test_refusals(run, tmp_path, files, options, message):
+    with pytest.raises(InputError, match=message):
+        run(files, **options)
+    assert not (tmp_path / "out" / "summary.json").exists()
