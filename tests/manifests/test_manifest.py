@@ -25,7 +25,7 @@ FILE = MANIFEST.to_bytes()
     catalog=st.sampled_from(CATALOGS),
     sample=st.none() | st.integers(1, 6),
     seed=st.integers(0, 2**53 - 1),
-    where=st.sampled_from([None, "score IS\r\nNOT NULL"]),
+    where=st.sampled_from([None, "score IS\nNOT NULL"]),
     stratify=st.sampled_from([None, "toxicity"]),
     excluded=st.none() | st.integers(0, 2),
 )
