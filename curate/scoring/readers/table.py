@@ -8,7 +8,7 @@ import polars as pl
 from curate.core.errors import InputError
 from curate.core.progress import log, printable
 from curate.core.tables.nested import flatten
-from curate.core.tables.sheet import Sheet, convert
+from curate.core.tables.sheet import Sheet
 from curate.scoring import predictions
 from curate.scoring.results import ID_COLUMNS, INVALID, TEXT_COLUMNS, Format, Results
 
@@ -136,7 +136,7 @@ def _scores(sheet: Sheet, format: Format, column: str) -> Results:
         lists = cells.cast(pl.List(cells.dtype.inner))
         cells = lists.explode(empty_as_null=False, keep_nulls=False)
         counts = lists.list.len().fill_null(0)
-    values, wrong = convert(cells, "number", decimal_comma=sheet.decimal_comma)
+    values, wrong = replace(sheet, frame=cells.to_frame()).typed(column, "number")
     values = values.set(wrong, INVALID) if wrong.any() else values
     return Results(
         sheet.name, format, sheet.frame, values, counts, lines=sheet.lines, broken=sheet.broken
