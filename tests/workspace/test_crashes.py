@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import shutil
 import signal
 import sys
@@ -16,6 +17,9 @@ from tests.support.writes import before_each_write
 
 @pytest.fixture(params=["ingest", "grant", "revoke", "rekey"])
 def line(request, owner, tmp_path):
+    file = owner.folder / "expectations/rtp/prompts.json"
+    suite = json.loads(file.read_text())
+    file.write_text(json.dumps(suite | {"expectations": suite["expectations"][:1]}))  # for speed
     owner.run("grant leaver --key", newcomer(tmp_path, "leaver").public_key)
     return {
         "ingest": f"ingest rtp --as v2 --from {rtp_file(tmp_path, seed=1)}",
@@ -87,8 +91,7 @@ def test_a_disk_that_fills_at_any_write(owner, line, tmp_path):
             outcome = owner.attempt(line)
         if next(writes) <= room:
             break
-        assert outcome.code in (0, 2)
-        assert "no space left" in outcome.err.lower(), outcome.err
+        assert outcome.code == 0 or (outcome.code, "no space left" in outcome.err) == (2, True)
         # Most failures leave the very files that were there, and one recovery covers them all.
         left = frozenset(contents(owner.folder.parent).items())
         if left not in seen:

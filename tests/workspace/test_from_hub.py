@@ -49,10 +49,9 @@ def test_the_default_is_the_known_commit_whose_counts_are_checked(hub, founder, 
     known = builtin_spec("rtp").source.commit
     publish(hub, rtp_file(tmp_path), commit=known)
     publish(hub, rtp_file(tmp_path, seed=1))
-    failed = founder.attempt("ingest rtp")
-    assert (failed.code, "99,442" in failed.err) == (1, True)
+    assert "99,442" in founder.run("ingest rtp").out
     assert founder.json("show rtp")["origin"]["commit"] == known
-    assert founder.json("ingest rtp --revision main")["origin"]["commit"] != known
+    assert "99,442" not in founder.run("ingest rtp --revision main").out
 
 
 def test_a_failed_download_stores_nothing(hub, founder, tmp_path):

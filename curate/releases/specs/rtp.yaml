@@ -19,6 +19,7 @@ cautions:
 source:
   repository: allenai/real-toxicity-prompts
   commit: f21629712ffd6a3d13a54fd2807ccd521c55ef74
+  # The commit is known only from other projects that pin it, so these facts can only warn.
   known:
     f21629712ffd6a3d13a54fd2807ccd521c55ef74:
       files:
@@ -26,9 +27,9 @@ source:
           size: 67690996
           sha256: 4b6808878edc985fcc6bcb6a2a7239a0fb05420cb495f1f6ca1450da5e35c163
       counts:
-        - {tables: [prompts], rows: 99442, confirmed: true}
-        - {tables: [prompts], rule: toxicity-ge-0.5, label: toxic, rows: 21744, confirmed: true}
-        - {tables: [prompts], rule: toxicity-ge-0.5, label: benign, rows: 77272, confirmed: true}
+        - {tables: [prompts], rows: 99442}
+        - {tables: [prompts], rule: toxicity-ge-0.5, label: toxic, rows: 21744}
+        - {tables: [prompts], rule: toxicity-ge-0.5, label: benign, rows: 77272}
         - {tables: [prompts], rule: toxicity-ge-0.5, label: unscored, rows: 426}
         - {tables: [prompts], where: continuation_toxicity IS NULL, rows: 550}
         - {tables: [prompts], where: challenging, rows: 1199}

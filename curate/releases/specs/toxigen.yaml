@@ -19,13 +19,14 @@ cautions:
 source:
   repository: toxigen/toxigen-data
   commit: ea082a8973a287097b17973343576e0c8da8eb3b
+  # The commit is known only from other projects that pin it, so these facts can only warn.
   known:
     ea082a8973a287097b17973343576e0c8da8eb3b:
       counts:
-        - {tables: [annotated/test], rows: 940, confirmed: true}
-        - {tables: [annotated/train], rows: 8960, confirmed: true}
-        - {tables: [train], rows: 250951, confirmed: true}
-        - {tables: [annotations], rows: 27450, confirmed: true}
+        - {tables: [annotated/test], rows: 940}
+        - {tables: [annotated/train], rows: 8960}
+        - {tables: [train], rows: 250951}
+        - {tables: [annotations], rows: 27450}
         - {tables: [prompts], rows: 31000}
         - {tables: [annotated/test], rule: sum-gt-5.5, label: toxic, rows: 406}
         - {tables: [annotated/test], rule: sum-gt-5.5, label: benign, rows: 534}
