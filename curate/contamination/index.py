@@ -82,7 +82,7 @@ def build_index(listed: HashList) -> Index:
         starts=np.zeros(total + 1, u32),
         nominees=np.empty(total, u32),
     )
-    order = np.argsort(listed.hashes)
+    order = _sorting_order(listed.hashes)
     owners = np.repeat(np.arange(len(words), dtype=u32), counts)[order]
     last_window = np.full(len(words), ABSENT)
     distinct = _number_windows(listed.hashes[order], order, owners, last_window, windows, texts)
@@ -96,6 +96,17 @@ def build_index(listed: HashList) -> Index:
     return Index(
         _filter(windows.hashes), _filter(short), _anchor_boilerplate(windows, texts), texts
     )
+
+
+def _sorting_order(hashes: Hashes) -> Integers:
+    """As `argsort`, but sooner: sort with each place in the hash's low bits, then mend the rest."""
+    low = u64((1 << len(hashes).bit_length()) - 1)
+    packed = hashes & ~low
+    packed |= np.arange(len(hashes), dtype=u64)
+    packed.sort()
+    packed &= low
+    nearly = packed.view(np.int64)
+    return nearly[np.argsort(hashes[nearly], kind="stable")]
 
 
 @kernel

@@ -70,6 +70,8 @@ def scan(
     text_fields = [text_fields] if isinstance(text_fields, str) else text_fields
     fields = compile_fields(text_fields or DEFAULT_TEXT_FIELDS, id_field)
     plan = _plan(hash_list, corpus, folder, make_rule(rule, threshold), fields, format)
+    if not plan.shards:
+        raise _no_text(plan, merge.Totals())
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with open_journal(folder / JOURNAL, _fingerprints(plan), restart=restart) as journal:

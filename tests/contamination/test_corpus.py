@@ -120,7 +120,9 @@ def test_folders_and_globs_name_each_file_once(run, tmp_path):
     (tmp_path / "c").mkdir()
     (tmp_path / "c" / "loop").symlink_to(".")
     for _ in range(2):  # the second time, the output is in the folder too
-        summary, hits = run(files, ["c", "c/*.jsonl", "c/d/[b].jsonl"], output="c/out")
+        summary, hits = run(
+            files, ["c", "c/*.jsonl", "c/[do]*/*.jsonl", "c/d/[b].jsonl"], output="c/out"
+        )
         assert {hit["file"] for hit in hits} == {"c/a.jsonl", "c/d/[b].jsonl"}
         assert (summary.files, [each.file for each in summary.skipped_files]) == (2, ["c/logo.png"])
 

@@ -16,6 +16,8 @@ from curate.core.files import reason
 
 # What file systems call the things that change with a file's content.
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "mtime", "LastModified", "Last-Modified")
+# fsspec raises these without the system's own words.
+_REASONS = {FileNotFoundError: "there is no such file", PermissionError: "permission denied"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def find_files(corpus: Sequence[str], leave_out: Sequence[Path] = ()) -> list[Lo
             count = 0
             for count, file in enumerate(files, 1):
                 limits.CORPUS_FILES.enforce(max(count, len(found)), "The corpus")
-                if file.named or file.url or file.path not in unwanted:
+                if file.url or file.path not in unwanted:
                     found.setdefault((file.name if file.url else "", file.path), file)
         if not count:
             raise InputError(f"There is no file in {_shown(source)}.", "Check the path.")
@@ -132,7 +134,7 @@ def _translated(name: str, *, remote: bool) -> Iterator[None]:
             ) from None
         if not isinstance(error, OSError):
             raise
-        why = "there is no such file" if isinstance(error, FileNotFoundError) else reason(error)
+        why = _REASONS.get(type(error)) or reason(error)
         raise InputError(
             f"Cannot read {_shown(name)}: {why}.", "Check the path and its permissions."
         ) from None
