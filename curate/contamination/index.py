@@ -4,10 +4,12 @@ A window's number is its place among the list's distinct hashes. Look-ups search
 no list, however it was made, can make them slow.
 
 Finding a window nominates the texts that have it, unless it is boilerplate. That bounds the work
-for each window found. A text made of boilerplate alone is nominated by one of its windows, and
-must then be found whole, so it does not matter by which.
+for each window found. Texts made of boilerplate alone, as a template with few fillings gives, must
+be found whole. They are searched as a trie, so those that differ from the document cost nothing.
 """
 
+from itertools import groupby, pairwise, takewhile
+from operator import eq
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +60,26 @@ class Texts(NamedTuple):
     """How many windows nominate each text; 0 if it is all boilerplate."""
 
 
+class Chains(NamedTuple):
+    """The trie: texts of boilerplate alone that start alike, in the order of their windows.
+
+    Each array is indexed by text, and `ABSENT` ends a chain.
+    """
+
+    after: Integers
+    shared: Integers
+    """How many leading windows a text has in common with the one before."""
+    skip: Integers
+    """The next text whose `shared` is smaller."""
+
+
 class Index(NamedTuple):
     full: Filter
     short: Filter
     """Texts of 6 or 7 words are few, so their own filter stays in the processor's cache."""
     windows: Windows
     texts: Texts
+    chains: Chains
 
 
 def build_index(listed: HashList) -> Index:
@@ -93,9 +109,8 @@ def build_index(listed: HashList) -> Index:
         starts=windows.starts[: distinct + 1],
     )
     short = listed.hashes[texts.starts[:-1][words < WINDOW]]
-    return Index(
-        _filter(windows.hashes), _filter(short), _anchor_boilerplate(windows, texts), texts
-    )
+    windows, chains = _chain_boilerplate(windows, texts)
+    return Index(_filter(windows.hashes), _filter(short), windows, texts, chains)
 
 
 def _sorting_order(hashes: Hashes) -> Integers:
@@ -139,20 +154,31 @@ def _number_windows(
     return window
 
 
-def _anchor_boilerplate(windows: Windows, texts: Texts) -> Windows:
-    """Let each text that no window nominates be nominated by its rarest."""
-    orphans = np.flatnonzero(texts.nominators == 0)
-    if not len(orphans):
-        return windows
-    rarity = windows.sharers[texts.windows].astype(u64) << u64(32) | texts.windows
-    anchors = np.minimum.reduceat(rarity, texts.starts[:-1])[orphans].astype(np.uint32)
-    order = np.argsort(anchors)
-    added = np.bincount(anchors + 1, minlength=len(windows.starts)).cumsum()
-    places = windows.starts[anchors[order]].astype(np.int64)
-    return windows._replace(
-        starts=(windows.starts + added).astype(np.uint32),
-        nominees=np.insert(windows.nominees, places, orphans[order]),
+def _chain_boilerplate(windows: Windows, texts: Texts) -> tuple[Windows, Chains]:
+    """Chain the texts that no window nominates, and let each chain's first window nominate it."""
+    chains = Chains(*np.full((3, len(texts.words)), ABSENT))
+    paths = sorted(
+        (texts.windows[texts.starts[text] : texts.starts[text + 1]].tolist(), text)
+        for text in np.flatnonzero(texts.nominators == 0).tolist()
     )
+    anchors, heads = [], []
+    for anchor, members in groupby(paths, lambda path: path[0][0]):
+        chain = list(members)
+        anchors.append(anchor)
+        heads.append(chain[0][1])
+        unresolved: list[int] = []
+        for (path, text), (next_path, next_text) in pairwise(chain):
+            shared = len(list(takewhile(bool, map(eq, path, next_path))))
+            chains.after[text], chains.shared[next_text] = next_text, shared
+            while unresolved and chains.shared[unresolved[-1]] > shared:
+                chains.skip[unresolved.pop()] = next_text
+            unresolved.append(next_text)
+    if not anchors:
+        return windows, chains
+    added = np.bincount(np.add(anchors, 1), minlength=len(windows.starts)).cumsum()
+    nominees = np.insert(windows.nominees, windows.starts[anchors].astype(np.int64), heads)
+    starts = (windows.starts + added).astype(np.uint32)
+    return windows._replace(starts=starts, nominees=nominees), chains
 
 
 def _filter(hashes: Hashes) -> Filter:

@@ -89,8 +89,9 @@ def match(index: Index, tally: Tally, documents: Strings, least_coverage: float)
 
 
 @helper
-def _note(index: Index, tally: Tally, window: int, mark: int, word: int) -> None:
-    """Record that the document marked `mark` has a window, and nominate the texts that do."""
+def _note(index: Index, tally: Tally, window: int, document: int, word: int) -> None:
+    """Record that the document has a window, and nominate the texts that do."""
+    mark = document + 1  # zero stands for none
     if window == ABSENT or tally.windows[window, _LAST_DOCUMENT] == mark:
         return
     if not tally.windows[window, _DOCUMENTS]:
@@ -108,40 +109,50 @@ def _note(index: Index, tally: Tally, window: int, mark: int, word: int) -> None
 
 
 @helper
-def _cover(texts: Texts, tally: Tally, text: int, mark: int) -> tuple[int, int, bool]:
-    """The text's words that the document covers, where it starts, and whether no window lacks."""
+def _weigh(texts: Texts, tally: Tally, text: int, document: int, least_coverage: float) -> None:
+    """Record a match if the document covers enough of the text's words."""
     size = min(texts.words[text], WINDOW)
     covered = reach = start = 0
-    whole = True
     for offset in range(texts.starts[text + 1] - texts.starts[text]):
         window = texts.windows[texts.starts[text] + offset]
-        if tally.windows[window, _LAST_DOCUMENT] == mark:
+        if tally.windows[window, _LAST_DOCUMENT] == document + 1:
             covered += offset + size - max(reach, offset)
             reach = offset + size
             # The latest, so that a stray window earlier in the document does not misplace it.
             start = max(start, i64(tally.windows[window, _FIRST_WORD]) - offset)
-        else:
-            whole = False
-    return covered, start, whole
+    if covered / texts.words[text] >= least_coverage:
+        row = tally.matches[tally.counts[_MATCHES]]
+        row[0], row[1], row[2], row[3] = document, text, covered, start
+        tally.counts[_MATCHES] += 1
 
 
 @helper
-def _judge(texts: Texts, tally: Tally, document: int, least_coverage: float) -> None:
+def _follow_chain(index: Index, tally: Tally, text: int, document: int) -> None:
+    """Record the texts of a chain that the document has whole."""
+    texts, chains = index.texts, index.chains
+    while text != ABSENT:
+        at, stop = texts.starts[text], texts.starts[text + 1]
+        while at < stop and tally.windows[texts.windows[at], _LAST_DOCUMENT] == document + 1:
+            at += 1
+        if at == stop:
+            _weigh(texts, tally, text, document, 1.0)
+        present, text = at - texts.starts[text], chains.after[text]
+        while text != ABSENT and chains.shared[text] > present:  # it has the same missing window
+            text = chains.skip[text]
+
+
+@helper
+def _judge(index: Index, tally: Tally, document: int, least_coverage: float) -> None:
+    texts = index.texts
     for candidate in range(tally.counts[_CANDIDATES]):
         text = i64(tally.candidates[candidate])
-        words, nominators = texts.words[text], i64(texts.nominators[text])
-        missing = nominators - i64(tally.votes[text])
+        missing = i64(texts.nominators[text]) - i64(tally.votes[text])
+        at_most = (texts.starts[text + 1] - texts.starts[text] - missing) * WINDOW
         tally.votes[text] = 0
-        # A long text with a stray window or two is not worth walking.
-        if (
-            texts.starts[text + 1] - texts.starts[text] - missing
-        ) * WINDOW < least_coverage * words:
-            continue
-        covered, start, whole = _cover(texts, tally, text, document + 1)
-        if covered / words >= least_coverage and (nominators > 0 or whole):
-            row = tally.matches[tally.counts[_MATCHES]]
-            row[0], row[1], row[2], row[3] = document, text, covered, start
-            tally.counts[_MATCHES] += 1
+        if not texts.nominators[text]:
+            _follow_chain(index, tally, text, document)
+        elif at_most / texts.words[text] >= least_coverage:  # spares walking long texts for little
+            _weigh(texts, tally, text, document, least_coverage)
     tally.counts[_CANDIDATES] = 0
 
 
@@ -162,7 +173,7 @@ def _flag_suspects(index: Index, sums: Hashes, count: int, flags: Bytes) -> None
 
 
 @helper
-def _confirm_suspects(index: Index, tally: Tally, count: int, mark: int, before: int) -> None:
+def _confirm_suspects(index: Index, tally: Tally, count: int, document: int, before: int) -> None:
     """Note the flagged windows that the list really has. `before` words precede the piece."""
     for block in range(0, count, BLOCK):
         suspects = bytes_between(tally.flags, block, 1, 0xFF)
@@ -173,7 +184,7 @@ def _confirm_suspects(index: Index, tally: Tally, count: int, mark: int, before:
             for size in range(SHORTEST, min(seen, WINDOW) + 1):
                 if tally.flags[word] >> size - SHORTEST & 1:
                     value = window_hash(tally.reader.sums, word, size)
-                    _note(index, tally, find_window(index.windows, value), mark, seen - size)
+                    _note(index, tally, find_window(index.windows, value), document, seen - size)
 
 
 @kernel
@@ -189,8 +200,8 @@ def _match(
         while at < stop:
             at, held, count = read_piece(tally.reader, documents.data, at, stop, held, count)
             _flag_suspects(index, tally.reader.sums, count, tally.flags)
-            _confirm_suspects(index, tally, count, document + 1, before)
+            _confirm_suspects(index, tally, count, document, before)
             before += count
         tally.counts[_WORDS] += before
-        _judge(index.texts, tally, document, least_coverage)
+        _judge(index, tally, document, least_coverage)
     return len(documents.offsets) - 1

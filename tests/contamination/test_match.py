@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import numpy as np
 import pytest
@@ -81,6 +82,18 @@ def test_more_matches_than_the_buffer_holds():
     assert matches(index, [sentence(1)] * 10_000).matches[:, 0].tolist() == list(range(10_000))
 
 
-def test_no_window_nominates_many_texts():
-    items = [(f"item-{n}", f"{sentence(0, 20)} {sentence(n, 3)}") for n in range(2000)]
-    assert np.diff(build_index(hash_list(items)).windows.starts).max() <= MANY_TEXTS
+def test_a_template_with_few_fillings_nominates_few_texts_and_finds_the_right_ones():
+    """Each window is in hundreds of texts, so no text has a window of its own."""
+    fillings = [slots for length in (5, 6) for slots in product("abc", repeat=length)]
+    texts = [" ".join(f"{sentence(n, 8)} {word}" for n, word in enumerate(f)) for f in fillings]
+    listed = hash_list([(f"{n:04}", text) for n, text in enumerate(texts)])
+    index = build_index(listed)
+    assert not index.texts.nominators.any()
+    assert np.diff(index.windows.starts).max() == 1
+
+    documents = [*texts[::97], texts[5] + " " + texts[-5], texts[0][10:], sentence(0, 8)]
+    items = dict(listed.links[:, :2].tolist())
+    found = [(line, f"{items[text]:04}") for line, text, *_ in matches(index, documents).matches]
+    assert sorted(found) == sorted(
+        reference.hits(list(zip(listed.ids, texts, strict=True)), documents)
+    )
