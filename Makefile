@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. After the first run, none needs a network.
+# Each target sets up what it needs in .venv. After the first run, `demo` and `test` work offline.
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -8,13 +8,17 @@ TORCH := torch==2.13.0
 COMPILE := $(UV) pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 	--no-header --no-annotate --quiet
 
-.PHONY: demo test lint install harnesses reference lock
+.PHONY: demo test test-install lint install harnesses reference lock
 
-demo: install  ## the whole story on harmless samples, in ./demo
+demo: install  ## the whole story on harmless samples, in a fresh ./demo
+	@rm -rf demo
 	$(BIN)/curate demo demo
 
 test: install
 	$(BIN)/pytest -n auto
+
+test-install: install  ## needs a package index, for the clean environments
+	$(BIN)/pytest -m install
 
 lint: install
 	$(BIN)/ruff check .

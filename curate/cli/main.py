@@ -16,7 +16,18 @@ from curate.core.errors import CannotTellError, CurateError, InputError
 from curate.core.progress import log, printable
 
 # Importing a module registers its commands, and the help lists them in this order.
-for _module in ("everyone", "steward", "team", "evaluator", "scan", "score", "auditor"):
+for _module in (
+    "demo.entry",
+    "everyone",
+    "steward",
+    "team",
+    "evaluator",
+    "scan",
+    "score",
+    "run",
+    "auditor",
+    "publish",
+):
     import_module(f"curate.cli.{_module}")
 
 

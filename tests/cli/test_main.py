@@ -1,0 +1,63 @@
+import shlex
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from curate.cli.reference import commands, reference
+from curate.workspace import browsing
+from tests.support.people import MARKER, Person
+
+HEAVY = "polars pyarrow pandas numpy numba datasets dvc great_expectations huggingface_hub torch"
+
+
+@pytest.fixture
+def anyone(tmp_path):
+    return Person("anyone", tmp_path / "config", tmp_path)
+
+
+@pytest.mark.parametrize(("path", "command"), commands(), ids=[path for path, _ in commands()])
+def test_every_command_has_json_and_an_example_that_parses(anyone, path, command):
+    shown = anyone.run(path.removeprefix("curate"), "--help").out
+    assert "--json" in shown
+    assert "Example:" in shown
+    example = command.epilog.split("`")[1]
+    assert command.make_context(path, shlex.split(example.partition(path)[2]))
+
+
+def test_help_imports_no_heavy_library():
+    script = "import sys; from curate.cli.main import run; run(['--help']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "typer" in loaded
+    assert not {*HEAVY.split(), "pydantic", "matplotlib", "cryptography"} & set(loaded)
+
+
+def test_the_reference_is_current(pytestconfig):
+    assert (pytestconfig.rootpath / "docs/commands.md").read_text() == reference(), "make reference"
+
+
+def test_version_and_completion(anyone):
+    assert anyone.run("--version").out == f"curate {version('curate')}\n"
+    typing = anyone.setting(_CURATE_COMPLETE="complete_bash", COMP_WORDS="curate ve", COMP_CWORD=1)
+    assert typing.shell("curate").out.split() == ["verify"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("list", "not in a workspace"), ("show", "RELEASE"), ("list -x", "-x")]
+)
+def test_a_failure_is_one_json_object_too(anyone, line, message):
+    failed = anyone.attempt(f"{line} --json")
+    assert (failed.code, failed.json["exit_code"]) == (2, 2)
+    assert message in failed.json["error"]
+    assert failed.json["hint"] in failed.err
+
+
+def test_a_bug_shows_where_it_was_but_not_what_it_said(anyone, monkeypatch):
+    def fail():
+        raise ValueError(MARKER)
+
+    monkeypatch.setattr(browsing, "list_releases", fail)
+    failed = anyone.attempt("list --json")
+    assert (failed.code, "ValueError" in failed.err, "in fail" in failed.err) == (5, True, True)
+    assert MARKER not in failed.out + failed.err
