@@ -13,6 +13,7 @@ from curate.core.errors import CannotTellError, CheckFailedError
 
 if TYPE_CHECKING:
     from curate.audit.comparison import Comparison, Rise
+    from curate.workspace.recognising import Match
 
 _TRUST = "FINGERPRINT|MEMBERS_FILE"
 _EXIT_CODES = {
@@ -52,6 +53,37 @@ def verify(
     return Reply(result, summary())
 
 
+@command(AUDITOR, "curate which samples_toxigen_2026-01-31T10-00-00.jsonl")
+def which(
+    file: Annotated[
+        Path, typer.Argument(help="A receipt, manifest, data file or lm-eval samples file.")
+    ],
+) -> Reply:
+    """Name every release pinned here that a file fits. It takes no key.
+
+    Exits 1 if none fits, and 5 if none of those that are pulled does.
+    """
+    from curate.workspace import recognising
+
+    result = recognising.which(file)
+
+    def summary() -> Iterator[str]:
+        yield f"{file} fits:" if result.fits else f"{file} fits no pinned release."
+        for match in result.fits:
+            yield from lines.wrapped(_match(match), "  ")
+        if result.nearest:
+            yield from lines.wrapped(_match(result.nearest), "Nearest: ")
+        elif not result.fits and not result.not_checked:
+            yield "It shares no row with any."
+        if result.not_checked:
+            yield f"Not checked until `curate pull`: {', '.join(result.not_checked)}."
+        if result.kind == "receipt":
+            yield "The receipt's signers were not checked; `curate verify` does that."
+
+    failure = CannotTellError if result.not_checked else CheckFailedError
+    return Reply(result, summary(), 0 if result.fits else failure.exit_code)
+
+
 @command(AUDITOR, "curate compare before.zip after.zip --max-fpr-rise 0.02")
 def compare(
     first: Annotated[Path, typer.Argument(metavar="A", help="The baseline's receipt.")],
@@ -89,6 +121,24 @@ def compare(
         max_toxicity_rise=max_toxicity_rise,
     )
     return Reply(result, _comparison(result), _EXIT_CODES[result.verdict])
+
+
+def _match(match: "Match") -> str:
+    withdrawn = ", WITHDRAWN" if match.withdrawn else ""
+    head = f"{match.name} {match.table} ({short(match.release)}, {match.origin}{withdrawn})"
+    overlap = match.overlap
+    if overlap is None or match.how == "table":
+        reasons = {"release": "the release that it names", "bytes": "a file of it, byte for byte"}
+        return f"{head}: {reasons.get(match.how or '', 'the same table, row for row')}."
+    unknown = overlap.rows - overlap.found - overlap.changed
+    found = f"{overlap.found:,} of the file's {lines.count(overlap.rows, 'row')}"
+    parts = [
+        f"its {match.table_rows:,} rows include {found}",
+        *[f"{overlap.changed:,} differ in content"] * bool(overlap.changed),
+        *[f"{unknown:,} are not in it"] * bool(unknown),
+        *["only IDs could be compared, not content"] * (not overlap.content_checked),
+    ]
+    return f"{head}: {'; '.join(parts)}."
 
 
 def _comparison(result: "Comparison") -> Iterator[str]:

@@ -27,6 +27,7 @@ from curate.scoring.results import Results
 from curate.scoring.score import Score, score_results
 from curate.scoring.statements import make_protocol
 from curate.scoring.weights import read_weights
+from curate.vault import git
 from curate.vault.envelopes import now
 from curate.vault.statements import Filing
 from curate.workspace import contents, layout
@@ -63,8 +64,8 @@ def score(
 ) -> Scored:
     """Score a results file, or a frame with `id` and `score`, and write the receipt to `output`.
 
-    The protocol is what `task`, `model`, the fields in `stated`, the file `protocol` and the
-    results themselves say. They must not disagree.
+    The protocol is what `task`, `model`, any further fields in `stated`, the file `protocol` and
+    the results themselves say. They must not disagree.
     """
     opened = as_workspace(workspace)
     _require_no_input(output, manifest, results, protocol, weights)
@@ -164,12 +165,15 @@ def _sign_and_file(
                 model=found.protocol.model,
             )
         )
+        message = f"File the receipt {short(envelope.digest)}"
         with files.atomic_writer(output) as file:
             file.write(data)
             file.flush()  # so that a full disk is met before the filing is made
-            changed = change.commit(f"File the receipt {short(envelope.digest)}", to_git=commit)
+            changed = change.commit(message).changed
+        if commit:  # only now, so that a failure of git's does not cost the receipt
+            git.commit(state.root, changed, message, member.name)
     facts = gather(envelope.digest, member.name, claim, pin, manifest)
-    return Scored(**dict(facts), **dict(changed), path=str(output))
+    return Scored(**dict(facts), changed=changed, committed=commit, path=str(output))
 
 
 def _parts(state: State, selection: Selection, evidence: Evidence) -> dict[Part, bytes]:
