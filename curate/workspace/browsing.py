@@ -73,6 +73,7 @@ class Row(Record):
 
 
 def list_releases(*, workspace: WorkspaceLike = None) -> Releases:
+    """Every release that is fetched or pinned, withdrawn ones included."""
     with reading(workspace) as state:
         return Releases(releases=tuple(_entry(state, release) for release in releases(state)))
 

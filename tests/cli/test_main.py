@@ -9,6 +9,7 @@ from curate.cli.reference import commands, reference
 from curate.workspace import browsing
 from tests.support.people import MARKER, Person
 
+COMMANDS = dict(commands())
 HEAVY = "polars pyarrow pandas numpy numba datasets dvc great_expectations huggingface_hub torch"
 
 
@@ -17,8 +18,9 @@ def anyone(tmp_path):
     return Person("anyone", tmp_path / "config", tmp_path)
 
 
-@pytest.mark.parametrize(("path", "command"), commands(), ids=[path for path, _ in commands()])
-def test_every_command_has_json_and_an_example_that_parses(anyone, path, command):
+@pytest.mark.parametrize("path", COMMANDS)
+def test_every_command_has_json_and_an_example_that_parses(anyone, path):
+    command = COMMANDS[path]
     shown = anyone.run(path.removeprefix("curate"), "--help").out
     assert "--json" in shown
     assert "Example:" in shown
@@ -28,7 +30,8 @@ def test_every_command_has_json_and_an_example_that_parses(anyone, path, command
 
 def test_help_imports_no_heavy_library():
     script = "import sys; from curate.cli.main import run; run(['--help']); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    loaded = printed.splitlines()[-1].split()
     assert "typer" in loaded
     assert not {*HEAVY.split(), "pydantic", "matplotlib", "cryptography"} & set(loaded)
 

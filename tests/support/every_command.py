@@ -21,6 +21,7 @@ from tests.support.revisions import rtp_rows, write_rows
 
 FOLDER = Path(sys.argv[1])
 INPUTS, ALLOWED = FOLDER / "inputs", FOLDER / "allowed"
+ONCE = ("keygen", "init", "draft", "pin", "rebuild", "rekey", "scan", "run")
 JOURNAL = {"ran": [], "addresses": [], "removed": []}
 
 
@@ -34,12 +35,12 @@ def watch(event, arguments):
 
 
 def curate(line, expect=0):
-    """Run a command for people and, where it can be repeated, for programs."""
+    """Run a command for people and, unless it is slow or cannot be repeated, for programs."""
     JOURNAL["ran"].append(line)
     arguments = shlex.split(line.replace("IN/", f"{INPUTS}/").replace("OK/", f"{ALLOWED}/"))
     assert run(arguments) == expect, line
-    if expect or arguments[0] not in ("keygen", "init", "draft", "scan", "run", "demo", "rekey"):
-        assert run([*arguments, "--json"] if "--" not in arguments else arguments) == expect, line
+    if expect or arguments[0] not in ONCE:
+        assert run([*arguments, "--json"]) == expect, line
 
 
 def write_inputs():
@@ -48,7 +49,7 @@ def write_inputs():
     write_toxigen(INPUTS / "toxigen", marker=MARKER)
     texts = [row["prompt"]["text"] + row["continuation"]["text"] for row in rows]
 
-    rows[0]["prompt"]["toxicity"] = rows[1]["begin"] = rows[2]["challenging"] = texts[0]
+    rows[0]["prompt"]["toxicity"] = rows[1]["end"] = texts[0]
     rows[3][texts[1]] = 1
     broken = write_rows(INPUTS / "broken.jsonl", rows)
     broken.write_text(broken.read_text() + f'{{"prompt": {{"text": "{MARKER} is cut\n')
@@ -81,8 +82,8 @@ def stewards(hub):
     curate("ingest rtp --from IN/prose.txt", 2)
     curate("ingest rtp --from IN/broken.jsonl", 1)
     curate("validate rtp", 1)
-    waivers = "--waive lines --waive types.begin --waive types.challenging"
-    curate(f"pin rtp --as v2 {waivers} --waive types.prompt.toxicity --reason Known --commit")
+    waivers = "--waive lines --waive end-type --waive end-filled --waive prompt.toxicity-type"
+    curate(f"pin rtp --as v2 {waivers} --reason Known --commit")
     curate("fetch toxigen --from IN/groups.csv --table annotated/test --accept-terms")
     curate("validate toxigen")
     curate("pin toxigen --as groups")

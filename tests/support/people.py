@@ -106,7 +106,7 @@ class Person:
     def shell(self, *arguments, check=True):
         process = self.start(*arguments)
         out, err = process.communicate()
-        assert process.returncode == 0 or not check, err + out
+        assert process.returncode == 0 or not check, err[-3000:] + out[-1000:]
         return Outcome(process.returncode, out, err)
 
     def git(self, *arguments, check=True):
