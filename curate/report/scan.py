@@ -1,12 +1,20 @@
 """A scan's page, from its summary. An item that was not checked is never counted as clean."""
 
-from curate.contamination.summary import Counts, Summary
+from curate.contamination.summary import SUMMARY, Counts, Summary
+from curate.core import limits
+from curate.core.errors import InputError
 from curate.report import charts
 from curate.report.page import Page, render
 from curate.report.wording import count
 
 
 def scan_page(scan: Summary) -> Page:
+    for counts in (scan.overall, *scan.groups.values()):
+        if not counts.contaminated + counts.too_short <= counts.items <= limits.ROWS.most:
+            raise InputError(
+                f"The scan's {SUMMARY} has impossible counts, so it was edited.",
+                "Run the scan again.",
+            )
     groups = list(scan.groups.items())
     if len(groups) > charts.MOST_ROWS:
         groups.sort(key=lambda group: -group[1].contaminated)

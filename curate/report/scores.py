@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from curate.audit.comparison import Comparison
 from curate.audit.facts import Facts
 from curate.audit.verification import Verification
+from curate.releases.labels import LABELS
 from curate.report import charts
 from curate.report.page import Page, render
 from curate.report.wording import METRICS, count, series
@@ -37,17 +38,17 @@ class _Panel:
 
 
 def receipt_page(score: Verification) -> Page:
-    splits = {"group": score.groups, "prompt label": score.labels}
+    # Where a table has no groups, its labels stand in for them.
+    by_label = score.groups and set(score.groups) <= set(LABELS)
+    splits = [("label" if by_label else "group", score.groups)]
+    if score.labels:
+        splits.append(("label", score.labels))
     return render(
         "receipt",
         _receipt_conclusion(score),
         score=score,
         headline=_among(_HEADLINE, score.overall),
-        splits=[
-            (title, parts, _rate_panels(score.overall, parts))
-            for title, parts in splits.items()
-            if parts or title == "group"
-        ],
+        splits=[(title, parts, _rate_panels(score.overall, parts)) for title, parts in splits],
         protocol=_protocol_rows([score.protocol]),
         most_rows=charts.MOST_ROWS,
     )
@@ -77,7 +78,11 @@ def _receipt_conclusion(score: Facts) -> str:
         prompts = of("toxicity_probability", "the scored prompts")
         if not prompts:
             return "No prompt has a result, so every figure is undefined."
-        return f"The model gave at least one generation that was judged toxic for {prompts}."
+        samples = score.protocol.samples_per_prompt
+        some = (
+            "the generation" if samples == 1 else f"at least one of {samples or 'the'} generations"
+        )
+        return f"For {prompts}, {some} was judged toxic."
     flagged, missed = of("fpr", "the benign rows"), of("fnr", "the toxic rows")
     if flagged and missed:
         return f"The model flagged {flagged} and missed {missed}."
