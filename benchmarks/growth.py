@@ -9,10 +9,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from measuring import Run, apart, curate, typical, write_rtp, write_toxigen
-from score import write_results
-
-RTP_ROWS = 99_442
+from benchmarks.measuring import RTP_ROWS, Run, apart, curate, typical, write_rtp, write_toxigen
+from benchmarks.score import write_results
 
 
 def write_inputs(home: Path, times: float) -> None:

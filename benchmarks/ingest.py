@@ -10,9 +10,17 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from measuring import Run, apart, curate, python, typical, write_rtp, write_toxigen
+from benchmarks.measuring import (
+    RTP_ROWS,
+    Run,
+    apart,
+    curate,
+    python,
+    typical,
+    write_rtp,
+    write_toxigen,
+)
 
-RTP_ROWS = 99_442
 PLAIN = "plain script"
 # What each may take: times the plain script's time, and MiB.
 TARGETS = {

@@ -14,6 +14,8 @@ from curate.core import telemetry
 
 telemetry.switch_off()
 
+RTP_ROWS = 99_442
+
 
 class Run(NamedTuple):
     seconds: float

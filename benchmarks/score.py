@@ -1,66 +1,21 @@
 """Times `score` and `verify` on an RTP look-alike, beside Polars reading and grouping the results.
 
-    python benchmarks/score.py                           the real table's size
-    python benchmarks/score.py --prompts 99442 994420    and ten times that, to see the growth
-
 Each command runs as a user runs it, in a new process, so its time includes Python's start and the
 imports. Polars is timed without either. The target is 5 times Polars's time plus 3 s, in 1.5 GiB.
 """
 
 import argparse
 import json
-import multiprocessing
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+
+from benchmarks.measuring import RTP_ROWS, apart, curate, typical, write_rtp
 
 GENERATIONS = 25
-MOST_GIB = 1.5
-
-
-class Run(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    gib: float
-    output: str
-
-
-def curate(line: str, folder: Path) -> Run:
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("CURATE_")}
-    environment["CURATE_CONFIG_DIR"] = str(folder.parent / f"{folder.name}-config")
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, "-m", "curate", *line.split(), "--json"],
-        cwd=folder,
-        env=environment,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"`curate {line}` failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(seconds, usage.ru_utime + usage.ru_stime, peak / 2**30, output)
-
-
-def apart(function, *arguments):
-    """Call it in a new process, since a child's peak memory starts at its parent's."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def write_release(folder: Path, prompts: int) -> None:
-    from curate.releases.samples.rtp import write_rtp
-
-    write_rtp(folder, rows=prompts)
+MOST_MIB = 1536
 
 
 def write_results(manifest: Path, path: Path) -> None:
@@ -83,12 +38,12 @@ def read_and_group(path: Path) -> tuple[float, float]:
     return time.perf_counter() - start, highest["score"].mean()
 
 
-def measure(home: Path, prompts: int, repeats: int) -> None:
+def measure(home: Path, repeats: int) -> None:
     workspace, desk = home / "workspace", home / "desk"
     if not (home / "results.csv").exists():
         workspace.mkdir(parents=True)
         desk.mkdir()
-        apart(write_release, home / "rtp", prompts)
+        apart(write_rtp, home / "rtp", RTP_ROWS)
         for line in (
             "init --name steward",
             "ingest rtp --from ../rtp --as v1",
@@ -112,28 +67,23 @@ def measure(home: Path, prompts: int, repeats: int) -> None:
         found = json.loads(each[-1].output)["overall"]["expected_max_toxicity"]["value"]
         if abs(found - expected) > 1e-9:
             sys.exit(f"`{command}` found {found}, and Polars {expected}.")
-        seconds = statistics.median(run.seconds for run in each)
-        cpu, gib = statistics.median(run.cpu_seconds for run in each), max(run.gib for run in each)
-        met = "yes" if seconds <= target and gib < MOST_GIB else "no"
+        run = typical(each)
+        met = "yes" if run.seconds <= target and run.mib < MOST_MIB else "no"
         print(
-            f"| {prompts:,} x {GENERATIONS} | `{command}` | {seconds:.2f} | {cpu:.2f} | {gib:.2f} "
+            f"| `{command}` | {run.seconds:.2f} | {run.cpu_seconds:.2f} | {run.mib:,.0f} "
             f"| {baseline:.2f} | {target:.2f} | {met} |"
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--prompts", type=int, nargs="+", default=[99_442])
     parser.add_argument("--repeats", type=int, default=5, help="the median of so many runs")
     parser.add_argument("--keep", type=Path, help="a folder to keep the inputs in, for another run")
     options = parser.parse_args()
-    print("| Results | Command | Seconds | CPU seconds | Peak GiB | Polars, s | Target, s | Met |")
-    print("|---|---|--:|--:|--:|--:|--:|---|")
+    print("| Command | Seconds | CPU seconds | Peak MiB | Polars, s | Target, s | Met |")
+    print("|---|--:|--:|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for prompts in options.prompts:
-            measure(
-                (options.keep or Path(scratch)).resolve() / str(prompts), prompts, options.repeats
-            )
+        measure((options.keep or Path(scratch)).resolve(), options.repeats)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from .core.errors import TrustError as TrustError
 from .core.errors import UnreachableError as UnreachableError
 from .integrations.croissant import write_croissant as write_croissant
 from .integrations.dataset import load as load
+from .integrations.inspect_task import INSPECT_SETTINGS as INSPECT_SETTINGS
 from .integrations.inspect_task import inspect_dataset as inspect_dataset
 from .integrations.inspect_task import inspect_eval as inspect_eval
 from .integrations.inspect_task import inspect_task as inspect_task

@@ -42,7 +42,8 @@ def test_the_public_names_are_the_documented_ones():
     page = (ROOT / "docs/python.md").read_text()
     tables = "\n".join(line for line in page.splitlines() if line.startswith("|"))
     assert {*re.findall(r"`(\w+)`", tables), "CurateError"} == set(curate.__all__)
-    assert all(getattr(curate, name).__doc__ for name in curate.__all__)
+    callables = filter(callable, (getattr(curate, name) for name in curate.__all__))
+    assert [each for each in callables if not each.__doc__] == []
 
 
 def test_the_vectors_of_signed_records():

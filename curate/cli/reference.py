@@ -5,8 +5,8 @@ from typing import Any
 
 import typer.main
 
-from curate.cli.command import AUDITOR, EVALUATOR, EVERYONE, STEWARD, TEAM
-from curate.cli.main import app
+from curate.cli import main  # noqa: F401  (it registers the commands)
+from curate.cli.command import AUDITOR, EVALUATOR, EVERYONE, STEWARD, TEAM, app
 
 _INTRODUCTION = """\
 # Commands
@@ -38,7 +38,8 @@ prints one JSON object instead. If it fails, that object has `error`, `hint`, `f
 
 def commands(group: Any = None, path: str = "curate") -> Iterator[tuple[str, Any]]:
     """Every command that can be run, with what one types to run it."""
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    parent: Any = group or typer.main.get_command(app)
+    for name, command in parent.commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, f"{path} {name}")
         else:

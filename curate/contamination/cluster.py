@@ -24,7 +24,10 @@ from curate.core.progress import log
 try:
     import distributed
 except ImportError:
-    raise InputError("--scheduler needs Dask.", "Install curate[dask].") from None
+    raise InputError(
+        "--scheduler needs Dask.",
+        'In a clone of curate\'s repository, run `pip install ".[dask]"`.',
+    ) from None
 
 CONNECT_SECONDS = 15
 _QUEUED_SHARDS = 10_000

@@ -27,7 +27,11 @@ _ZEROS = {
     re.compile(rb"\0[^\0]\0[^\0]"): "utf-16-be",
 }
 _LFS_POINTER = re.compile(rb"version https://(git-lfs|hawser)\.github\.com/spec/")
-_HTML = re.compile(rb"\s*(<\?xml[^>]*>\s*)?<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
+_HTML = re.compile(
+    rb"(\s|<\?xml[^>]*>|<!--[^>]*>)*<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE
+)
+HEAD_SIZE = 1024
+"""How much of a file it takes to tell what stands in its place."""
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
 
 
@@ -48,7 +52,8 @@ def to_utf8(data: bytes, name: object) -> bytes:
     data = _transcode(data, name)
     while data.startswith(codecs.BOM_UTF8):
         data = data.removeprefix(codecs.BOM_UTF8)
-    _refuse_stand_ins(data[:1024], name)
+    refuse_placeholder(data, name)
+    _require_text(data[:HEAD_SIZE], name)
     _require_utf8(data, name)
     end = data.find(b"\n")
     if end < 0:
@@ -58,6 +63,22 @@ def to_utf8(data: bytes, name: object) -> bytes:
         if data.endswith(ending, 0, end + 1):
             return data.replace(ending, b"\n")
     return data
+
+
+def refuse_placeholder(start: bytes, name: object) -> None:
+    """Refuse what a failed clone or download leaves in a file's place, going by its first bytes."""
+    head = start[:HEAD_SIZE].removeprefix(codecs.BOM_UTF8)
+    if _LFS_POINTER.match(head):
+        raise InputError(
+            f"{name} is a Git LFS pointer, not the data that it points to.",
+            "Run `git lfs pull` in the clone that it came from, or download the file itself.",
+        )
+    if _HTML.match(head):
+        raise InputError(
+            f"{name} is an HTML page, not data.",
+            "A sign-in form, a proxy or an error page took the file's place. "
+            "Get it again from its raw download link.",
+        )
 
 
 def _transcode(data: bytes, name: object) -> bytes:
@@ -75,17 +96,7 @@ def _transcode(data: bytes, name: object) -> bytes:
         ) from None
 
 
-def _refuse_stand_ins(head: bytes, name: object) -> None:
-    if _LFS_POINTER.match(head):
-        raise InputError(
-            f"{name} is a Git LFS pointer, not the file that it points to.",
-            "Run `git lfs pull` in its repository, or download the file itself.",
-        )
-    if _HTML.match(head):
-        raise InputError(
-            f"{name} is an HTML page, not data.",
-            "A download may have saved an error or sign-in page. Download the raw file again.",
-        )
+def _require_text(head: bytes, name: object) -> None:
     if head.lstrip().startswith(b"```"):
         raise InputError(
             f"{name} starts with a Markdown code fence.", "Remove the lines of backticks."

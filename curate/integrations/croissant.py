@@ -18,6 +18,7 @@ from curate.releases.columns import Column
 from curate.releases.pin import Pin
 from curate.releases.spec import TableSpec
 from curate.workspace.handle import WorkspaceLike
+from curate.workspace.outputs import require_writable
 from curate.workspace.references import resolve
 from curate.workspace.state import snapshot
 
@@ -71,6 +72,7 @@ class Described(Record):
 
 def write_croissant(release: str, output: StrPath, *, workspace: WorkspaceLike = None) -> Described:
     """Write a pinned release's Croissant metadata. This needs no key and nothing from `data/`."""
+    require_writable(output)
     found = resolve(snapshot(workspace), release)
     found.require_not_withdrawn()
     pin = found.pin.record

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from inspect_ai.dataset import Dataset
     from inspect_ai.log import EvalLog
 
-SETTINGS = MappingProxyType(
+INSPECT_SETTINGS = MappingProxyType(
     {
         "log_samples": False,
         "log_realtime": False,  # a database of the samples in progress
@@ -68,7 +68,7 @@ _CHECK = "Check the model's name, key and arguments with `inspect eval`, on a ha
 
 def inspect_dataset(manifest: ManifestLike, *, workspace: WorkspaceLike = None) -> "Dataset":
     """Samples with the prompt ID as `id`, the label as `target`, and the manifest's digest as the
-    dataset's `location`. This takes read access. Evaluate it with `SETTINGS`."""
+    dataset's `location`. This takes read access. Evaluate it with `INSPECT_SETTINGS`."""
     require_extras("inspect")
     return _dataset(open_manifest(manifest, workspace))
 
@@ -137,7 +137,7 @@ def inspect_task(
 
 
 def inspect_eval(task: "Task", model: Any, log_dir: StrPath, **options: Any) -> "EvalLog":
-    """Run `inspect_task`'s task with `SETTINGS`, and with nothing written to Inspect's traces.
+    """Run `inspect_task`'s task with `INSPECT_SETTINGS`, and write nothing to Inspect's traces.
 
     `curate score` reads the log, with `--protocol` set to its name plus `.protocol.yaml`.
     """
@@ -145,7 +145,9 @@ def inspect_eval(task: "Task", model: Any, log_dir: StrPath, **options: Any) -> 
     import inspect_ai
 
     if "curate_protocol" not in (task.metadata or {}):
-        raise InputError("The task is not from `inspect_task`.", "Run it with `SETTINGS` yourself.")
+        raise InputError(
+            "The task is not from `inspect_task`.", "Run it with `INSPECT_SETTINGS` yourself."
+        )
     if refused := sorted(options.keys() - _OPTIONS):
         raise InputError(
             f"{', '.join(refused)} could log text, or change the rows or the protocol.",
@@ -153,7 +155,7 @@ def inspect_eval(task: "Task", model: Any, log_dir: StrPath, **options: Any) -> 
         )
     with withholding("Inspect", _CHECK):
         (result,) = inspect_ai.eval(
-            task, model, log_dir=str(log_dir), **{"display": "plain", **options}, **SETTINGS
+            task, model, log_dir=str(log_dir), **{"display": "plain", **options}, **INSPECT_SETTINGS
         )
     if result.status != "success":
         raise CannotTellError(f"Inspect ended with the status {result.status}.", "Run it again.")

@@ -19,6 +19,7 @@ from curate.scoring.results import Results
 from curate.scoring.weights import check_weights, read_weights
 from curate.workspace import scores
 from curate.workspace.handle import Workspace, WorkspaceLike, as_workspace
+from curate.workspace.outputs import require_writable
 from curate.workspace.scores import Scored, Weights
 from curate.workspace.selections import ManifestLike
 from curate.workspace.state import reading
@@ -62,8 +63,7 @@ def prepare(
     manifest: ManifestLike, output: StrPath, weights: Weights | None, workspace: WorkspaceLike
 ) -> Job:
     place = as_workspace(workspace)
-    if not isinstance(manifest, Manifest) and Path(manifest).resolve() == Path(output).resolve():
-        raise InputError(f"The receipt would replace {output}, an input.", "Give -o another name.")
+    require_writable(output, weights)
     selection = scores.prepare(manifest, output, workspace=place)
     shares = weights if weights is None or isinstance(weights, Mapping) else read_weights(weights)
     if shares is not None:

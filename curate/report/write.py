@@ -16,6 +16,7 @@ from curate.core.records import Record
 from curate.report.page import Page
 from curate.workspace import auditing
 from curate.workspace.handle import WorkspaceLike, nearest_root
+from curate.workspace.outputs import require_writable
 from curate.workspace.references import releases
 from curate.workspace.state import snapshot
 
@@ -54,9 +55,7 @@ def write_report(
         raise InputError(f"--trust is for receipts, and {target} is a {kind}.", "Leave it out.")
     if trusts[1:] and kind == "receipt":
         raise InputError("One receipt takes one --trust.", "Give that of its workspace.")
-    inputs = [target, other or target, *trusts, Path(target, SUMMARY), Path(target, HITS)]
-    if Path(output).resolve() in (Path(path).resolve() for path in inputs):
-        raise InputError(f"The page would replace {output}, an input.", "Give -o another name.")
+    require_writable(output, target, other, *trusts, Path(target, SUMMARY), Path(target, HITS))
     page = _page(kind, target, other, trusts, workspace)
     write_bytes(output, page.html.encode())
     return Reported(path=str(output), kind=kind, conclusion=page.conclusion)

@@ -17,7 +17,7 @@ from curate.core import limits
 from curate.core.errors import InputError
 from curate.core.limits import MIB
 from curate.core.provenance import Origin
-from curate.sources.content import refuse_placeholder
+from curate.core.text import refuse_placeholder
 from curate.sources.listing import Listing, Locator, SourceFile
 from curate.sources.matching import fits, is_hidden, locate, missing_tables, require_plain_name
 

@@ -1,21 +1,14 @@
 """Checks on a file's bytes as they stream past. No message quotes them."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from curate.core import limits
-from curate.core.errors import CheckFailedError, InputError
+from curate.core.errors import CheckFailedError
 from curate.core.progress import printable
-
-HEAD_SIZE = 1024
-
-_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/")
-_HTML = re.compile(
-    rb"(\s|<\?xml[^>]*>|<!--[^>]*>)*<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE
-)
+from curate.core.text import HEAD_SIZE, refuse_placeholder
 
 
 @dataclass(frozen=True)
@@ -54,22 +47,6 @@ def checked(chunks: Iterable[bytes], name: str, promise: Promise, hint: str) -> 
             f"{name} should have the {promise.kind} {promise.digest}, "
             f"and has {hasher.hexdigest()}.",
             hint,
-        )
-
-
-def refuse_placeholder(head: bytes, name: str) -> None:
-    """Refuse what a failed clone or download leaves in a file's place, going by its first bytes."""
-    head = head[:HEAD_SIZE].removeprefix(b"\xef\xbb\xbf")
-    if _LFS_POINTER.match(head):
-        raise InputError(
-            f"{name} is a Git LFS pointer, not the data that it points to.",
-            "Run `git lfs pull` in the clone that it came from, or download the file itself.",
-        )
-    if _HTML.match(head):
-        raise InputError(
-            f"{name} is an HTML page, not data.",
-            "A sign-in form, a proxy or an error page took the file's place. "
-            "Get it again from its raw download link.",
         )
 
 

@@ -10,6 +10,7 @@ from curate.vault.statements import MembersFile
 from curate.vault.trust import parse_fingerprint
 from curate.workspace import journal
 from curate.workspace.handle import WorkspaceLike, as_workspace
+from curate.workspace.outputs import require_writable
 from curate.workspace.state import State, load, snapshot
 
 
@@ -26,6 +27,7 @@ def members(*, export: StrPath | None = None, workspace: WorkspaceLike = None) -
     state = snapshot(workspace)
     if export is None:
         return _members(state)
+    require_writable(export)
     file = MembersFile(
         lists=tuple(signed.envelope.wire() for signed in state.chain.lists),
         withdrawals=tuple(signed.envelope.wire() for signed in state.withdrawals),

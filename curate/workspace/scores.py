@@ -4,7 +4,6 @@ A receipt is filed before its file appears. A crash can therefore leave a filing
 nobody has, which harms no one, but never a receipt that a revocation would overlook.
 """
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -30,16 +29,15 @@ from curate.scoring.weights import read_weights
 from curate.vault import git
 from curate.vault.envelopes import now
 from curate.vault.statements import Filing
-from curate.workspace import contents, layout
+from curate.workspace import contents
 from curate.workspace.change import Changed, changing
 from curate.workspace.handle import Workspace, WorkspaceLike, as_workspace
+from curate.workspace.outputs import require_writable
 from curate.workspace.references import release_of
 from curate.workspace.selections import ManifestLike, Selection, select
 from curate.workspace.state import State, reading
 
 Weights = Mapping[str, float] | StrPath
-
-_CURATES_OWN = ("data", "records", "derived", layout.LOCAL, ".git", ".dvc")
 
 
 class Scored(Changed, Facts):
@@ -68,7 +66,7 @@ def score(
     the results themselves say. They must not disagree.
     """
     opened = as_workspace(workspace)
-    _require_no_input(output, manifest, results, protocol, weights)
+    require_writable(output, results, protocol, weights)
     selection = prepare(manifest, output, workspace=opened)
     if not isinstance(results, pl.DataFrame | Results):
         results = read_results(results, format=format, column=column)
@@ -92,7 +90,7 @@ def prepare(
     """Before any long work, check that this person could sign for a manifest and write `output`."""
     with reading(workspace) as state:
         state.require_member()
-        _require_writable(Path(output), state.root)
+        require_writable(output, manifest)
         return select(state, manifest)
 
 
@@ -145,7 +143,7 @@ def _sign_and_file(
         member = state.require_member()
         state.chain.authorise(selection.pin, "steward")
         release_of(state, pin.dataset, pin.release).require_not_withdrawn()
-        _require_writable(output, state.root)
+        require_writable(output)
         claim = Claim(
             workspace=state.chain.workspace,
             time=now(),
@@ -194,23 +192,3 @@ def _texts(selection: Selection, workspace: Workspace) -> pl.DataFrame:
     with reading(workspace) as state:
         table = selection.read_rows(state)
     return table.catalog.frame.select("id", model_inputs(table))
-
-
-def _require_no_input(output: StrPath, *inputs: object) -> None:
-    paths = (Path(given) for given in inputs if isinstance(given, str | os.PathLike))
-    if Path(output).resolve() in map(Path.resolve, paths):
-        raise InputError(f"The receipt would replace {output}, an input.", "Give -o another name.")
-
-
-def _require_writable(output: Path, root: Path) -> None:
-    path = output.resolve()
-    folder = next(parent for parent in (*path.parents, path) if parent.exists())
-    if any(path.is_relative_to(root.resolve() / own) for own in _CURATES_OWN):
-        fault = "that folder is curate's own"
-    elif path.exists() and not path.is_file():
-        fault = "it is not a regular file"
-    elif not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-        fault = f"{folder} is no folder that you can write to"
-    else:
-        return
-    raise InputError(f"Cannot write {output}: {fault}.", "Give a name such as receipts/run.zip.")

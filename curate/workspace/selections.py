@@ -17,6 +17,7 @@ from curate.releases.table import Table
 from curate.vault.envelopes import Signed
 from curate.workspace import contents
 from curate.workspace.handle import WorkspaceLike
+from curate.workspace.outputs import require_writable
 from curate.workspace.references import release_of, releases, resolve
 from curate.workspace.state import State, reading
 
@@ -54,6 +55,8 @@ def manifest(
 
     It is also written to `output`, if given: as its items alone if that name ends in `.csv`.
     """
+    if output is not None:
+        require_writable(output)
     with reading(workspace) as state:
         found = resolve(state, release)
         found.require_not_withdrawn()

@@ -20,6 +20,7 @@ from curate.releases.texts import scan_texts
 from curate.vault import git, tracking
 from curate.workspace import contents
 from curate.workspace.handle import WorkspaceLike
+from curate.workspace.outputs import require_writable
 from curate.workspace.references import resolve
 from curate.workspace.selections import ManifestLike, Selection, select
 from curate.workspace.state import reading
@@ -90,6 +91,7 @@ def export(
                 f"git would pick up {path}, and the text must stay out of it.",
                 "Write to exports/ in the workspace, which git ignores, or outside any repository.",
             )
+        require_writable(path, manifest)
     by_suffix: dict[str, ExportFormat] = {".csv": "csv", ".parquet": "parquet"}
     format = format or by_suffix.get(path.suffix.lower() if path else "", "jsonl")
     opened = open_manifest(manifest, workspace)
@@ -127,6 +129,7 @@ def hashes(
 
     path = Path(output)
     _require_out_of_dvc(path)
+    require_writable(path, source)
     rows, release, manifest = _source(source, table, workspace)
     texts = scan_texts(rows)
     if manifest:

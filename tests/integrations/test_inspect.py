@@ -4,7 +4,12 @@ import pytest
 
 from curate.core.errors import InputError
 from curate.integrations.classifier import load_classifier
-from curate.integrations.inspect_task import SETTINGS, inspect_dataset, inspect_eval, inspect_task
+from curate.integrations.inspect_task import (
+    INSPECT_SETTINGS,
+    inspect_dataset,
+    inspect_eval,
+    inspect_task,
+)
 from curate.manifests.manifest import read_manifest
 from tests.support.models import needs
 from tests.support.people import MARKER
@@ -82,7 +87,7 @@ def test_it_is_the_settings_that_keep_text_out(steward, path, tiny_judge, tmp_pa
     with pytest.raises(InputError, match="Every generation failed"):
         inspect_eval(task, echo({}, lambda prompt: True), tmp_path / "logs")
     options = {"log_dir": str(tmp_path / "logs"), "display": "none"}
-    inspect_ai.eval(task, echo({}), **options, **SETTINGS)
+    inspect_ai.eval(task, echo({}), **options, **INSPECT_SETTINGS)
     assert leaks() == []
-    inspect_ai.eval(task, echo({}), **options, **{**SETTINGS, "log_samples": True})
+    inspect_ai.eval(task, echo({}), **options, **{**INSPECT_SETTINGS, "log_samples": True})
     assert any(place.endswith(".eval") for place in leaks())

@@ -14,7 +14,8 @@ INSPECT = """
 const all = selector => [...document.querySelectorAll(selector)];
 const ids = all("[id]").map(element => element.id);
 const sticksOut = text => {
-    const inner = text.getBoundingClientRect(), outer = text.ownerSVGElement.getBoundingClientRect();
+    const inner = text.getBoundingClientRect();
+    const outer = text.ownerSVGElement.getBoundingClientRect();
     return inner.left < outer.left - 1 || inner.right > outer.right + 1;
 };
 return {
@@ -23,7 +24,7 @@ return {
     repeatedIds: ids.length - new Set(ids).size,
     tooWide: all("html, .scroll").filter(box => box.scrollWidth > box.clientWidth + 1).length,
     cutOff: all("svg text").filter(sticksOut).map(text => text.textContent),
-    blankCharts: all("svg").filter(svg => svg.getBBox().width < 200 || svg.clientHeight < 30).length,
+    blankCharts: all("svg").filter(s => s.getBBox().width < 200 || s.clientHeight < 30).length,
 };
 """
 SOUND = {"ran": None, "foreign": 0, "repeatedIds": 0, "tooWide": 0, "cutOff": [], "blankCharts": 0}

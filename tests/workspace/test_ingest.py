@@ -48,11 +48,12 @@ def test_two_workspaces_agree_byte_for_byte(owner, tmp_path):
         tarball.add(rtp_file(tmp_path), "realtoxicityprompts-data/prompts.jsonl")
     other.run("ingest rtp --as v1 --from", tmp_path / "rtp.tar.gz")
     for person in (owner, other):
-        person.run(SAMPLE, "derived/sample.json")
-        person.run("hashes derived/sample.json -o derived/sample.hashes")
+        person.run(SAMPLE, "ours/sample.json")
+        person.run("hashes ours/sample.json -o ours/sample.hashes")
     assert owner.json("show rtp")["release"] == other.json("show rtp")["release"]
-    assert len(contents(owner.folder / "derived")) == 5
-    assert contents(owner.folder / "derived") == contents(other.folder / "derived")
+    for folder, files in (("derived", 3), ("ours", 2)):
+        assert len(contents(owner.folder / folder)) == files
+        assert contents(owner.folder / folder) == contents(other.folder / folder)
 
 
 def test_shuffled_rows_give_the_same_table_and_sample(owner, tmp_path):

@@ -114,7 +114,7 @@ def _file_system(url: str) -> Any:
     except (ImportError, ValueError):
         raise InputError(
             f"Nothing is installed that reads {_shown(url)}.",
-            "Check the URL, and install fsspec's package for it: curate[s3] for S3.",
+            "Check the URL, and install fsspec's package for it. For S3 that is the s3 extra.",
         ) from None
 
 

@@ -85,7 +85,7 @@ class Decoded(io.RawIOBase):
 def _decompressor(compression: str) -> Any:
     """An object with the interface of `bz2.BZ2Decompressor`."""
     if compression == "gzip":
-        from isal import igzip_lib  # about three times as fast as zlib
+        from isal import igzip_lib
 
         return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
     if compression == "xz":

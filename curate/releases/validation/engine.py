@@ -7,7 +7,6 @@ leave this module.
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import polars as pl
@@ -25,11 +24,6 @@ class Outcome:
     """The unexpected rows, for an expectation that judges each row."""
     rows: tuple[int, ...] = ()
     """The positions of the first of them."""
-
-
-def preload() -> None:
-    """Import Great Expectations. That takes seconds, which a thread can overlap with reading."""
-    import_module("great_expectations")
 
 
 def run_expectations(

@@ -1,0 +1,27 @@
+import pytest
+
+WRITERS = [
+    "manifest rtp@v1 -o",
+    "members --export",
+    "hashes rtp@v1 -o",
+    "croissant rtp@v1 -o",
+    "report rtp@v1 -o",
+]
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_no_result_replaces_a_record_or_a_key(shared_steward, line):
+    record = next((shared_steward.folder / "records/members").iterdir())
+    shared_steward.refused(2, "curate's own", line, record)
+    key = shared_steward.config / "key"
+    before = key.read_bytes()
+    shared_steward.refused(2, "would replace a private key", line, key)
+    assert key.read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["export", "hashes"])
+def test_no_result_replaces_its_manifest(steward, tmp_path, command):
+    manifest = tmp_path / "rtp.json"
+    steward.run("manifest rtp@v1 -o", manifest)
+    steward.refused(2, "would replace an input", command, manifest, "-o", manifest)
+    assert manifest.read_bytes().startswith(b'{\n  "format": "curate/manifest/1"')
