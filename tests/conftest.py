@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# The Hub's client reads HF_ENDPOINT once, and models must not be sought at some test's stand-in.
+import_module("huggingface_hub.constants")
 
 ROOT = Path(__file__).parent.parent
 

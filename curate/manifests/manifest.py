@@ -38,6 +38,8 @@ class Stratum(Record):
 
 
 class Manifest(Record):
+    """Prompt IDs with their labels and groups, and the recipe that chose them."""
+
     format: Literal["curate/manifest/1"] = "curate/manifest/1"
     dataset: Name
     release: Digest
@@ -86,6 +88,7 @@ def manifest_digest(table_digest: str, recipe: Recipe, ids: pl.Series) -> str:
 
 
 def read_manifest(path: StrPath) -> Manifest:
+    """Read a manifest's file, and check that it agrees with itself."""
     return parse_manifest(read_bytes(path, limits.MANIFEST_SIZE), path)
 
 

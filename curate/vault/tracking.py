@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from curate.core.errors import CurateError, InputError
-from curate.core.files import cannot_write
+from curate.core.files import atomic_writer, cannot_write
 from curate.vault.blobs import Blob
 
 REMOTE = "storage"
@@ -61,16 +61,19 @@ def repository(root: Path) -> Iterator[Any]:
 
 
 def initialise(root: Path, remote: str | None) -> None:
+    from configobj import ConfigObj
     from dvc.repo import Repo
 
+    path = root / ".dvc" / "config"
     with _plain_errors(root):
-        if not (root / ".dvc" / "config").exists():
-            Repo.init(str(root), force=True).close()
-    with repository(root) as repo, repo.config.edit() as config:
-        config["core"].update(analytics=False, check_update=False)
-        if remote:
-            config["remote"][REMOTE] = {"url": remote}
-            config["core"]["remote"] = REMOTE
+        (Repo(str(root)) if path.exists() else Repo.init(str(root), force=True)).close()
+        # DVC reads UTF-8, but its own writer empties the file when it meets an accent.
+        config = ConfigObj(str(path), encoding="utf-8", indent_type="    ")
+    config.merge({"core": {"analytics": False, "check_update": False}})
+    if remote:
+        config.merge({"core": {"remote": REMOTE}, f'remote "{REMOTE}"': {"url": remote}})
+    with atomic_writer(path) as file:
+        config.write(file)
 
 
 def has_remote(root: Path) -> bool:

@@ -74,7 +74,7 @@ def test_refusals_come_before_any_weights_are_loaded(runner, tiny_judge, tmp_pat
         "are LABEL_0, LABEL_1. toxic is not one": "m.json -o r.zip --positive-label toxic",
         "no toxic or benign row": "unlabelled.json -o r.zip",
         "that place is curate's own": "m.json -o data/r.zip",
-        "would replace m.json": "m.json -o m.json",
+        "m.json: that would replace an input": "m.json -o m.json",
         "The weights name 1 group": "m.json -o r.zip --weights shares.json",
         "The batch size is 0": "m.json -o r.zip --batch-size 0",
     }.items():
