@@ -9,7 +9,7 @@ def test_the_demo_ends_with_a_true_and_a_false_receipt_and_can_be_explored(tmp_p
 
     inside = visitor.at(tmp_path / "démo folder")
     assert len(inside.json("list")["releases"]) == 3
-    assert "démo folder" in inside.shell("dvc", "remote", "list").out
+    assert "démo folder" in inside.shell("dvc", "config", "remote.storage.url").out
     inside.run("verify receipt.zip")
     inside.refused(1, "accuracy", "verify doctored.zip")
     assert len(inside.setting(CURATE_KEY=told["key"]).json("check")["decrypted"]) == 3
