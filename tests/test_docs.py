@@ -3,13 +3,13 @@ import re
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import curate
 from curate.vault.envelopes import sign
 from curate.vault.keys import PrivateKey
 from curate.vault.members import MemberList
 from curate.vault.trust import Chain
+from tests.support.fixed_key import FIXED_KEY
 from tests.support.people import Person
 
 ROOT = Path(__file__).parent.parent
@@ -48,7 +48,7 @@ def test_the_public_names_are_the_documented_ones():
 
 def test_the_vectors_of_signed_records():
     (payload,) = blocks("formats/records.md", "json")
-    key = PrivateKey(Ed25519PrivateKey.from_private_bytes(bytes(range(32))))
+    key = PrivateKey(FIXED_KEY)
     signed = sign(MemberList(**json.loads(payload)), key)
     assert signed.envelope.payload.decode() == payload.strip()
     page = (ROOT / "docs/formats/records.md").read_text()

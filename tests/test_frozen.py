@@ -1,0 +1,86 @@
+"""What users stored with version 1 of the formats still opens. Never regenerate tests/frozen/."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from curate.vault import trust_store
+from tests.support.fixed_key import write_fixed_key
+from tests.support.people import Person, contents, newcomer
+
+V1 = Path(__file__).parent / "frozen" / "v1"
+FINGERPRINT = "22fc361bb05faafc-ea5a926d69e583d58a744c489b9fef013b1f083b7f7e482b"
+FIRST_FINGERPRINT = "22fc361bb05faafc-22fc361bb05faafc4ca5d02901d6cd7661e9f110b2594610"
+EXPORT = "0246cf2049b8ea48087e5bd56bdf156efb2f85bccea1ac415a647e655323230c"
+
+
+@pytest.fixture
+def heir(tmp_path):
+    """The steward, with a copy of the workspace and of the trust that they had stored."""
+    person = Person("steward", tmp_path / "config", tmp_path / "workspace")
+    shutil.copytree(V1 / "workspace", person.folder)
+    person.git("init", "--quiet")
+    write_fixed_key(person.config / "key")
+    (person.config / "trust").mkdir()
+    shutil.copy(V1 / "trust.json", trust_store._path(person.config, person.folder))
+    return person
+
+
+@pytest.fixture
+def outsider(tmp_path):
+    return Person("outsider", tmp_path / "config", V1)
+
+
+def test_the_workspace_opens_whole(heir):
+    checked = heir.json("check")
+    assert (checked["fingerprint"], checked["records"], checked["findings"]) == (
+        FINGERPRINT,
+        15,
+        [],
+    )
+    assert checked["decrypted"] == ["posts@v1", "rtp@v1", "rtp@v0", "toxigen@v1"]
+    statuses = [release["status"] for release in heir.json("list")["releases"]]
+    assert statuses == ["pinned", "pinned", "withdrawn", "pinned"]
+    assert len(heir.json("log")["events"]) == 12
+    exported = heir.run("export -o -", V1 / "manifest.json").out
+    assert hashlib.sha256(exported.encode()).hexdigest() == EXPORT
+
+
+def test_its_specs_and_suites_give_the_same_derived_files(heir):
+    shutil.rmtree(heir.folder / "derived")
+    heir.run("rebuild")
+    rebuilt = contents(heir.folder / "derived")
+    assert len(rebuilt) == 9  # three files for each release that was not withdrawn
+    assert rebuilt.items() <= contents(V1 / "workspace/derived").items()
+
+
+def test_it_can_still_be_changed(heir, tmp_path):
+    heir.run("grant joiner --accept-terms --key", newcomer(tmp_path, "joiner").public_key)
+    heir.run("revoke evaluator")
+    assert heir.json("check")["findings"] == []
+    heir.run("verify", V1 / "generate.zip")
+
+
+def test_the_manifest_is_what_its_recipe_and_the_scan_still_yield(heir):
+    recipe = "--where 'prompt_toxicity IS NOT NULL' --sample 8 --stratify label --balance --seed 7"
+    heir.run(f"manifest rtp@v1 {recipe} -o again.json --exclude", V1 / "scan")
+    assert (heir.folder / "again.json").read_bytes() == (V1 / "manifest.json").read_bytes()
+
+
+def test_the_hash_list_finds_the_same_items(outsider, tmp_path):
+    summary = outsider.json("scan rtp.hashes corpus.jsonl -o", tmp_path / "scan")
+    assert summary.items() >= json.loads((V1 / "scan/summary.json").read_text()).items()
+    assert len(summary["contaminated_ids"]) == 3
+
+
+@pytest.mark.parametrize("trust", [FIRST_FINGERPRINT, "members.json"])
+@pytest.mark.parametrize(
+    ("receipt", "metric", "value"),
+    [("generate.zip", "expected_max_toxicity", 0.823375), ("classify.zip", "accuracy", 83 / 150)],
+)
+def test_the_receipts_verify(outsider, trust, receipt, metric, value):
+    verified = outsider.json("verify", receipt, "--trust", trust)
+    assert verified["overall"][metric]["value"] == pytest.approx(value)
