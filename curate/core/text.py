@@ -47,7 +47,8 @@ def decode(data: bytes, name: object) -> str:
 def to_utf8(data: bytes, name: object) -> bytes:
     """The file as valid UTF-8 without a mark. A clean file is returned as it is, uncopied.
 
-    If the first line ends in CRLF, every CRLF becomes LF; if there are only CRs, they do.
+    If the first line ends in CRLF, every CRLF becomes LF. If it and most others end in CR, as in
+    a Macintosh CSV whose cells may hold LF, every CR does.
     """
     data = _transcode(data, name)
     while data.startswith(codecs.BOM_UTF8):
@@ -56,7 +57,7 @@ def to_utf8(data: bytes, name: object) -> bytes:
     _require_text(data[:HEAD_SIZE], name)
     _require_utf8(data, name)
     end = data.find(b"\n")
-    if end < 0:
+    if end < 0 or (re.match(rb"[^\r\n]*+\r++[^\n]", data) and _most_lines_end_in_cr(data)):
         return data.replace(b"\r", b"\n")
     # Python's csv module on Windows writes CR CR LF unless it is told not to.
     for ending in (b"\r\r\n", b"\r\n"):
@@ -79,6 +80,10 @@ def refuse_placeholder(start: bytes, name: object) -> None:
             "A sign-in form, a proxy or an error page took the file's place. "
             "Get it again from its raw download link.",
         )
+
+
+def _most_lines_end_in_cr(data: bytes) -> bool:
+    return data.count(b"\r") - data.count(b"\r\n") > data.count(b"\n")
 
 
 def _transcode(data: bytes, name: object) -> bytes:

@@ -14,6 +14,11 @@ def test_every_unicode_encoding_and_line_end_gives_the_same_text(encoding, mark,
     assert decode((mark + TEXT.replace("\n", ending)).encode(encoding), "a.txt") == TEXT
 
 
+def test_a_stray_line_end_of_the_other_kind_does_not_decide():
+    assert decode(b'a\r"b\nc"\rd\r', "a.csv") == 'a\n"b\nc"\nd\n'
+    assert decode(b"a\rb\nc\nd\n", "a.txt") == "a\rb\nc\nd\n"
+
+
 def test_a_character_across_two_pieces_is_valid():
     data = b"a" * (MIB - 1) + "é\n".encode()
     assert to_utf8(data, "a.txt") is data
