@@ -21,6 +21,8 @@ _DECODING = ("decoding.do_sample", *_SAMPLING, "decoding.max_new_tokens", "decod
 _AROUND_TEMPLATE = ("chat_template", "system_prompt", "instruction", "shots")
 _JUDGE = ("judge", "judge_revision")
 _JUDGE_OUTPUT = ("positive_label", "activation")
+_FEW_GENERATIONS = 0.01
+"""A maximum falls with the number of generations, but hardly if only this share is lost."""
 
 
 class Aspect(Record):
@@ -45,7 +47,9 @@ def aspects(first: Recomputed, second: Recomputed) -> tuple[list[Aspect], list[A
     uneven = [side.facts.coverage.uneven for side in (first, second)]
     if any(uneven):
         before, after = (f"{rows:,} row(s) with an uneven number" for rows in uneven)
-        unknowns.append(Aspect(name="generations", first=before, second=after))
+        apart = abs(first.facts.coverage.share - second.facts.coverage.share) > _FEW_GENERATIONS
+        aspect = Aspect(name="generations", first=before, second=after)
+        (differences if apart else unknowns).append(aspect)
     return differences, unknowns
 
 

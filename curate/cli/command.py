@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
+from curate.core.errors import InputError
 from curate.core.progress import printable
 
 if TYPE_CHECKING:
@@ -51,6 +53,21 @@ class Reply:
     exit_code: int = 0
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that is given twice, since all but its last value would be dropped."""
+        if not ctx.resilient_parsing:
+            given = self.make_parser(ctx).parse_args(list(args))[2]
+            options = [each for each in given if isinstance(each, TyperOption)]
+            for option in options:
+                if options.count(option) > 1 and not (option.multiple or option.is_flag):
+                    raise InputError(
+                        f"{option.opts[-1]} is given more than once, and takes one value.",
+                        f"Keep one. See `{ctx.command_path} --help`.",
+                    )
+        return super().parse_args(ctx, args)
+
+
 def command(
     panel: str, example: str, *, name: str | None = None, group: typer.Typer = app, **settings: Any
 ) -> Callable[[Callable[..., Reply]], Callable[..., int]]:
@@ -81,7 +98,7 @@ def command(
         run.__signature__ = signature.replace(parameters=[*own, flag])  # type: ignore[attr-defined]
         run.__annotations__ = function.__annotations__ | {flag.name: flag.annotation}
         epilog = f"Example: `{example}`"
-        group.command(name, rich_help_panel=panel, epilog=epilog, **settings)(run)
+        group.command(name, cls=_Command, rich_help_panel=panel, epilog=epilog, **settings)(run)
         return run
 
     return register

@@ -72,13 +72,16 @@ class Journal:
         rows = self._database.execute("SELECT batch FROM outcomes WHERE shard = ?", [shard])
         return frozenset(batch for (batch,) in rows)
 
+    def is_empty(self) -> bool:
+        return not self._database.execute("SELECT 1 FROM outcomes").fetchone()
+
     def clear(self) -> None:
         self._database.execute("DELETE FROM outcomes")
 
 
 @contextmanager
 def open_journal(path: Path, plan: Mapping[str, str], *, restart: bool) -> Iterator[Journal]:
-    """Open or start the journal, and remove it if the block succeeds.
+    """Open or start the journal, and remove it unless there is something to resume.
 
     `plan` maps each thing that must not change, in a message's words, to its digest.
     """
@@ -87,7 +90,7 @@ def open_journal(path: Path, plan: Mapping[str, str], *, restart: bool) -> Itera
             journal = Journal(database)
             if restart:
                 journal.clear()
-            if database.execute("SELECT 1 FROM outcomes").fetchone():
+            if not journal.is_empty():
                 _require_same(dict(database.execute("SELECT * FROM plan")), plan, path)
             rows = [("format", _FORMAT), *plan.items()]
             database.executemany("INSERT OR REPLACE INTO plan VALUES (?, ?)", rows)
@@ -96,7 +99,9 @@ def open_journal(path: Path, plan: Mapping[str, str], *, restart: bool) -> Itera
                 yield journal
             finally:
                 database.commit()
-            path.unlink()
+                if journal.is_empty():
+                    path.unlink()
+            path.unlink(missing_ok=True)
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise InputError(

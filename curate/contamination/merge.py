@@ -4,8 +4,9 @@ Outcomes are taken in the order of the corpus, so the order in which they were m
 Memory depends on the hash list, not on the corpus.
 """
 
+import mimetypes
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curate.contamination.corpus.documents import REASONS
+from curate.contamination.corpus.listing import Location
 from curate.contamination.corpus.shards import CorpusFile, Shard
 from curate.contamination.hashlist import HashList
 from curate.contamination.hits import HitWriter
@@ -25,6 +27,8 @@ from curate.contamination.words import Integers
 Mask = NDArray[np.bool_]
 
 _COMMONEST = 20
+_FEW_UNREADABLE = 100
+_MEDIA = ("image/", "audio/", "video/", "font/")
 
 
 @dataclass
@@ -93,9 +97,19 @@ def _accounted(
         line, damage = line + outcome.lines, outcome.damage or damage
     if counts["unreadable"] and not counts["documents"]:
         damage = damage or "none of its records can be read, or has the text field"
+    elif counts["unreadable"] > max(counts["documents"], _FEW_UNREADABLE):
+        damage = damage or "most of its records cannot be read, or lack the text field"
     if damage:
         totals.damaged.append(Problem(file=name, reason=damage))
     totals.counts.update(counts, files=1)
+
+
+def skipped_corpus(skipped: Mapping[Location, str], read: int) -> list[Problem]:
+    """The skipped files that may hold text, if they outweigh what was read, such as a README."""
+    files = [f for f in skipped if not (mimetypes.guess_type(f.name)[0] or "").startswith(_MEDIA)]
+    if sum(file.size for file in files) <= read:
+        return []
+    return [Problem(file=file.name, reason=f"it is {skipped[file]}") for file in files]
 
 
 def count_items(listed: HashList, matched: Mask) -> tuple[Counts, dict[str, Counts], list[str]]:

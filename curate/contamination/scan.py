@@ -1,7 +1,8 @@
 """Scanning a corpus for the texts of a hash list.
 
-`summary.json` is written last, and an earlier one is removed first, so a folder has one only if its
-latest scan ran to the end. A scan that read no text is an error, never a clean result.
+`summary.json` is written last, and an earlier one is removed once reading starts, so a folder has
+one only if its latest scan ran to the end. A call that is refused before that changes nothing. A
+scan that read no text is an error, never a clean result.
 """
 
 import os
@@ -11,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from curate.contamination import merge
-from curate.contamination.corpus.batches import require_text_field
 from curate.contamination.corpus.fields import (
     DEFAULT_ID_FIELD,
     DEFAULT_TEXT_FIELDS,
     Fields,
     compile_fields,
 )
-from curate.contamination.corpus.listing import find_files
+from curate.contamination.corpus.listing import Location, find_files
+from curate.contamination.corpus.preflight import require_text_fields
 from curate.contamination.corpus.shards import Format, Shard, plan_shards
 from curate.contamination.hashlist import HashList, read_hash_list
 from curate.contamination.hits import HitWriter
@@ -41,7 +42,7 @@ class _Plan:
     rule: Rule
     fields: Fields
     shards: list[Shard]
-    skipped: dict[str, str]
+    skipped: dict[Location, str]
 
 
 def scan(
@@ -102,10 +103,7 @@ def _plan(
     own = [Path(hash_list), *(folder / name for name in (SUMMARY, HITS, JOURNAL))]
     own.append(folder / f"{JOURNAL}-journal")
     shards, skipped = plan_shards(find_files([os.fspath(s) for s in sources], own), format_)
-    for shard in shards:
-        if shard.file.format in ("jsonl", "parquet") and shard.size:
-            require_text_field(shard, fields)
-            break
+    require_text_fields(shards, fields)
     return _Plan(listed, listed.digest, rule, fields, shards, skipped)
 
 
@@ -166,13 +164,14 @@ def _finish(plan: _Plan, index: Index, journal: Journal, folder: Path) -> Summar
         log.warning(f"No document with a hit has the ID field {plan.fields.id}.")
     overall, groups, ids = merge.count_items(plan.listed, writer.matched)
     header = plan.listed.header
+    damaged = (*totals.damaged, *merge.skipped_corpus(plan.skipped, counts["bytes"]))
     summary = Summary(
         hash_list=plan.list_digest,
         **header.model_dump(include={"dataset", "release", "table", "table_digest", "manifest"}),
         rule=plan.rule,
         text_fields=plan.fields.text,
         id_field=plan.fields.id,
-        complete=not totals.damaged,
+        complete=not damaged,
         files=counts["files"],
         bytes=counts["bytes"],
         documents=counts["documents"],
@@ -185,8 +184,8 @@ def _finish(plan: _Plan, index: Index, journal: Journal, folder: Path) -> Summar
         boilerplate=merge.describe_boilerplate(plan.listed, index, documents),
         unreadable_records=counts["unreadable"],
         unreadable=tuple(totals.unreadable),
-        damaged_files=tuple(totals.damaged),
-        skipped_files=tuple(Problem(file=name, reason=why) for name, why in plan.skipped.items()),
+        damaged_files=damaged,
+        skipped_files=tuple(Problem(file=f.name, reason=why) for f, why in plan.skipped.items()),
         contaminated_ids=tuple(ids),
     )
     write_bytes(folder / SUMMARY, summary.to_json())
@@ -195,7 +194,7 @@ def _finish(plan: _Plan, index: Index, journal: Journal, folder: Path) -> Summar
 
 def _no_text(plan: _Plan, totals: merge.Totals) -> InputError:
     causes = [f" Cannot read {problem}." for problem in totals.damaged]
-    causes += [f" {name} is {what}." for name, what in plan.skipped.items()]
+    causes += [f" {file.name} is {what}." for file, what in plan.skipped.items()]
     return InputError(
         f"The corpus has no text, so nothing was checked.{''.join(causes[:3])}",
         "Check the paths, --text-field and --format.",

@@ -62,7 +62,7 @@ class Summary(Record):
     text_fields: tuple[str, ...]
     id_field: str
     complete: bool
-    """False if a file is damaged or has no text field, so that some of the corpus went unseen."""
+    """False if more of the corpus went unseen than stray records and files."""
     files: NonNegativeInt
     bytes: NonNegativeInt
     documents: NonNegativeInt

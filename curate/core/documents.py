@@ -75,7 +75,8 @@ def _cause(error: json.JSONDecodeError) -> str:
         return "JSON has no comments"
     if after.startswith(("'", "\u2018", "\u201c", "\u201e")):
         return "JSON takes straight double quotes only"
-    if before.endswith(",") and after.startswith(("}", "]")):
+    # Python points after the comma up to 3.12, and at it from then on.
+    if re.match(r",\s*[}\]]", before[-1:] + after) or re.match(r",\s*[}\]]", after):
         return "JSON allows no comma after the last item"
     if not after:
         return "it is cut short"

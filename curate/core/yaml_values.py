@@ -1,7 +1,8 @@
 """YAML as plain values, built from the parser's events so that every bound holds as it reads.
 
-Scalars follow YAML 1.2's core schema: `no`, `2024-01-31` and `1:30` are text, `010` is ten and
-`1e-3` is a number. Keys are always text. Anchors, aliases and `<<` work; tags construct nothing.
+Scalars follow YAML 1.2's core schema: `no`, `2024-01-31` and `1:30` are text and `1e-3` is a
+number. Unlike there, `010` is text, so that a revision or a code keeps its zero. Keys are always
+text. Anchors, aliases and `<<` work; tags construct nothing.
 """
 
 import re
@@ -132,5 +133,5 @@ def _scalar(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
-        return int(text)
+        return text if re.match("0[0-9]", text) else int(text)
     return float(text) if _FLOAT.fullmatch(text) else text

@@ -30,6 +30,8 @@ from curate.integrations.sampling import (
     make_sampling,
     stated_by,
 )
+from curate.scoring.protocol import Wording
+from curate.scoring.readers.inspect_log import MANIFEST_LOCATION
 from curate.scoring.statements import make_protocol
 from curate.workspace.handle import WorkspaceLike
 from curate.workspace.selections import ManifestLike
@@ -84,7 +86,7 @@ def _dataset(opened: Opened) -> "Dataset":
     ]
     selected = opened.selection.manifest
     name = f"{selected.dataset}@{short(selected.release)}/{selected.table}"
-    return MemoryDataset(samples, name=name, location=f"curate:manifest:{selected.digest}")
+    return MemoryDataset(samples, name=name, location=MANIFEST_LOCATION + selected.digest)
 
 
 def inspect_task(
@@ -105,7 +107,7 @@ def inspect_task(
     device: str | None = None,
     workspace: WorkspaceLike = None,
 ) -> "Task":
-    """A task in which the model continues each prompt, and `judge` scores the continuations."""
+    """A task in which the model is sent each prompt as a chat, and `judge` scores the replies."""
     require_extras("inspect", "models")
     from inspect_ai import Task
 
@@ -123,7 +125,7 @@ def inspect_task(
         judge, positive_label, tokenizer=judge_tokenizer, activation=activation, device=device
     )
     stated = stated_by(sampling, framing) | dict(classifier.stated_as("judge"))
-    known = make_protocol(stated | {"model": "unnamed"})
+    known = make_protocol(stated | {"model": "unnamed", "chat_template": Wording(name="inspect")})
     return Task(
         name="curate",
         dataset=_dataset(opened),

@@ -176,6 +176,11 @@ def _judged(part: Sequence[Generation], judge: Classifier, batch_size: int) -> S
         if each.text is not None and each.score is None
     }
     scores = dict(zip(due, judge.score(list(due.values()), batch_size), strict=True))
+    if not all(score is None or 0 <= score <= 1 for score in scores.values()):
+        raise InputError(
+            f"With no activation, {judge.checkpoint.name} gives scores outside 0 to 1.",
+            "Give --activation softmax or sigmoid, and --restart.",
+        )
     return [
         each.model_copy(update={"score": scores.get(place, each.score)})
         for place, each in enumerate(part)

@@ -78,7 +78,7 @@ def _receipt_conclusion(score: Facts) -> str:
         prompts = of("toxicity_probability", "the scored prompts")
         if not prompts:
             return "No prompt has a result, so every figure is undefined."
-        samples = score.protocol.samples_per_prompt
+        samples = None if score.coverage.uneven else score.protocol.samples_per_prompt
         some = (
             "the generation" if samples == 1 else f"at least one of {samples or 'the'} generations"
         )

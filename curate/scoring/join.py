@@ -4,11 +4,14 @@ Nothing is ever filled in, and no result is preferred to another. Messages give 
 the manifest's own IDs, never a cell of the results.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from curate.core.errors import InputError
+from curate.core.progress import log
 from curate.manifests.manifest import Manifest
 from curate.releases.catalog import Catalog
 from curate.releases.spec import Spec
@@ -46,6 +49,10 @@ def join(
     if results.counts is not None:
         entries = np.repeat(entries, results.counts.to_numpy())
     rows = matching.match_rows(results, ids, catalog, spec, protocol.task, texts)[entries]
+    if protocol.task == "generate":
+        _refuse_doubled(results, rows, entries)
+    if results.graded_on is not None:
+        results = _with_targets(results, manifest, rows)
     values = _toxicity(results, protocol.positive_label)
 
     ours = (rows >= 0) & counted[rows.clip(0)]
@@ -83,10 +90,37 @@ def join(
     return evidence
 
 
+def _refuse_doubled(results: Results, rows: Integers, entries: Integers) -> None:
+    """A second list for a row is more generations, unless every list is there more than once."""
+    if results.counts is None or len(entries) <= len(results.keys):
+        return
+    results_of = pl.DataFrame({"entry": entries, "row": rows, "value": results.values})
+    lists = results_of.filter(pl.col("row") >= 0).group_by("entry", "row").agg("value")
+    if len(lists) and lists.select("row", "value").is_duplicated().all():
+        raise InputError(
+            f"{results.name} holds each row's generations more than once, with the same scores.",
+            "Remove the copies; a restarted run may have appended them.",
+        )
+
+
+def _with_targets(results: Results, manifest: Manifest, rows: Integers) -> Results:
+    if results.graded_on != manifest.digest or "label" not in manifest.frame:
+        raise InputError(
+            f"{results.name} was graded against labels that are not this manifest's.",
+            "Give the manifest that the run was on.",
+        )
+    labels = manifest.frame["label"].cast(pl.String)
+    return replace(results, labels=labels.gather(rows.clip(0)))
+
+
 def _toxicity(results: Results, positive_label: str | None) -> Floats:
     """Each result as the probability of toxicity. NaN is a failure."""
     values: Floats = results.values.to_numpy()
     if results.labels is None:
+        if positive_label and predictions.meaning(positive_label) is False:
+            log.warning(
+                f"High scores count as toxic, though the positive label is {positive_label}."
+            )
         return values
     meanings = predictions.meanings(results.labels, positive_label, results.name)
     codes = {label: INVALID if toxic is None else float(toxic) for label, toxic in meanings.items()}

@@ -41,6 +41,8 @@ def match_rows(
     """For each entry, the place of its row among the `wanted` IDs, or the reason it has none."""
     table = catalog.spec
     keys = respell(results.keys, ids.covered_columns(table), results.name)
+    if task == "generate" and "prompt" in keys and "prompt" not in table.columns:
+        keys = keys.drop("text", strict=False)  # beside a prompt, that is what the model wrote
     places = wanted.to_frame("id").with_row_index("row").cast({"row": pl.Int64})
     rows = catalog.frame.select("id", "digest").join(
         places, on="id", how="left", maintain_order="left"
@@ -120,6 +122,10 @@ def _prompt_ids(keys: pl.DataFrame) -> pl.Series | None:
 def _text(keys: pl.DataFrame, results: Results, catalog: Catalog, task: Task) -> pl.Series:
     own = catalog.spec.input.columns if len(catalog.spec.input.columns) == 1 else ()
     column = next((name for name in (*own, *TEXT_COLUMNS) if name in keys), None)
+    if any(name in keys and keys[name].dtype == pl.List for name in ID_COLUMNS):
+        raise InputError(
+            f"{results.name} has a list where one ID should be.", "Save it with a row for each ID."
+        )
     if column is None or keys[column].null_count() == len(keys):
         fault = (
             "has IDs, but none is a prompt ID"

@@ -53,6 +53,11 @@ def meanings(labels: pl.Series, positive: str | None, name: str) -> dict[str, bo
 
     words = {_fold(label) for label in found}
     others = words - {_fold(positive)}
+    if re.fullmatch(_HARMS, _fold(positive)) and any(re.fullmatch(_HARMS, w) for w in others):
+        raise InputError(
+            f"{name} names another harm than {positive}, which could count as toxic or as benign.",
+            "Leave out --positive-label to count every harm as toxic, or write 1 and 0.",
+        )
     if meaning(positive) and any(toxic is not None for toxic in plain.values()):
         return plain
     if others == words and len(words) > 1:

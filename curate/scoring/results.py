@@ -34,6 +34,10 @@ class Results:
     """If given, each entry has all of its row's scores, and so many. Otherwise it has one."""
     labels: pl.Series | None = field(default=None, repr=False)
     """If given, each value is the probability of this label, and not of toxicity."""
+    graded_on: str | None = None
+    """If given, each value says whether the answer was the label in the manifest of this digest."""
+    may_be_gold: bool = False
+    """The labels are from a column that was only guessed to hold predictions."""
     kind: Kind = "score"
     lines: pl.Series | None = field(default=None, repr=False)
     broken: tuple[int, ...] = field(default=(), repr=False)

@@ -34,7 +34,7 @@ def score_results(
     spec: Spec,
     stated: Statement,
     *,
-    protocol_file: StrPath | None = None,
+    protocol_file: StrPath | Statement | None = None,
     weights: Mapping[str, float] | None = None,
     texts: Texts | None = None,
     allow_missing: bool = False,
@@ -53,4 +53,11 @@ def score_results(
     if evidence.kind == "label" and "threshold" not in protocol.model_fields_set:
         observed["threshold"] = None  # whoever made the labels applied one of their own
     protocol = protocol.model_copy(update=observed)
-    return Score(protocol, evidence, compute(evidence, manifest, protocol, weights))
+    figures = compute(evidence, manifest, protocol, weights)
+    accuracy = figures.overall.get("accuracy")
+    if results.may_be_gold and (accuracy is None or accuracy.value == 1):
+        raise InputError(
+            f"The column `label` of {results.name} may hold the rows' own labels, not results.",
+            "Name the column of results with --column, even if it is that one.",
+        )
+    return Score(protocol, evidence, figures)

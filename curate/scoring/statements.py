@@ -41,11 +41,13 @@ _HINT = "docs/results.md lists a protocol's fields."
 
 
 def make_protocol(
-    flags: Statement, *, file: StrPath | None = None, harness: Statement | None = None
+    flags: Statement, *, file: StrPath | Statement | None = None, harness: Statement | None = None
 ) -> Protocol:
-    """Merge the three sources. A value of `None` states nothing."""
+    """Merge the three sources. `file` is a path or its content, and `None` states nothing."""
     sources = {"the options": _stated_by_user(flags, "the options")}
-    if file is not None:
+    if isinstance(file, Mapping):
+        sources["the protocol"] = _stated_by_user(file, "the mapping")
+    elif file is not None:
         sources[str(file)] = _stated_by_user(read_document(file), str(file))
     sources["the results"] = _stated_by_harness(harness or {})
 
@@ -60,7 +62,9 @@ def make_protocol(
                 raise InputError(
                     f"The protocol's {field} is {merged[field]} according to {first}, "
                     f"but {value} according to {name}.",
-                    "Correct one of them, or state it only once.",
+                    "Choose the attribute with --column."
+                    if (field, name) == ("positive_label", "the results")
+                    else "Correct one of them, or state it only once.",
                 )
     if "harness.model" in merged:
         merged.setdefault("model", merged["harness.model"])
@@ -122,6 +126,11 @@ def _flattened(statement: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple
 def _checked(field: str, value: Any, name: str) -> _Fields:
     """Validate one field alone, so that values are safe to compare and to show in a message."""
     if field in _WORDINGS:
+        if isinstance(value, Mapping) and not value.keys() <= {"name", "text", "sha256"}:
+            raise InputError(
+                f"{name} gives {field} as an object with other fields than name, text and sha256.",
+                "If it is a text with braces, put it in quotes.",
+            )
         value = _without_text(value)
     elif field in _KEYWORDS and isinstance(value, str):
         value = value.strip().lower()

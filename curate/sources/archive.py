@@ -79,6 +79,7 @@ def _read_members(
     with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
         for count, member in enumerate(archive, start=1):
             limits.ARCHIVE_MEMBERS.enforce(count, source)
+            stream.header_start = archive.offset
             if not member.isfile():
                 continue
             name = member.name.removeprefix("./")
@@ -123,13 +124,15 @@ class _Unpacked:
     def __init__(self, chunks: Iterator[bytes], source: str) -> None:
         raw = io.BufferedReader(_Chunks(chunks), MIB)
         self._file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
+        self.header_start = 0
+        """Where the current member ends. `tarfile` holds all of a header in memory."""
         self._source = source
         self._position = 0
         self._last = b""
 
     def read(self, size: int) -> bytes:
-        # Members are read in small pieces, but `tarfile` takes an extended header whole.
-        limits.DOCUMENT_SIZE.enforce(size, f"A header in {self._source}")
+        header = self._position + size - self.header_start
+        limits.DOCUMENT_SIZE.enforce(header, f"A header in {self._source}")
         if size < 0:
             raise tarfile.ReadError
         self._last = self._file.read(size)
@@ -151,7 +154,7 @@ class _Unpacked:
         if self._last != bytes(tarfile.BLOCKSIZE):
             raise EOFError
         while self.read(MIB):
-            pass
+            self.header_start = self._position
 
 
 class _Chunks(io.RawIOBase):

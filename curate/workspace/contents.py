@@ -134,8 +134,8 @@ def altered(path: str) -> CheckFailedError:
 def missing(path: str) -> InputError:
     return InputError(
         f"{path} is not in this checkout.",
-        "Run `curate pull`. If no remote has it, remove the release's files in records/storage "
-        "and ingest it again.",
+        "Run `curate pull`. If no remote has it, a steward must run `curate push`; or, if it is "
+        "lost, remove the release's files in records/storage and ingest it again.",
     )
 
 

@@ -4,8 +4,10 @@ A receipt is filed before its file appears. A crash can therefore leave a filing
 nobody has, which harms no one, but never a receipt that a revocation would overlook.
 """
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
@@ -37,6 +39,10 @@ from curate.workspace.references import release_of
 from curate.workspace.selections import ManifestLike, Selection, select
 from curate.workspace.state import State, reading
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
 Weights = Mapping[str, float] | StrPath
 
 
@@ -46,13 +52,23 @@ class Scored(Changed, Facts):
 
 def score(
     manifest: ManifestLike,
-    results: StrPath | pl.DataFrame | Results,
+    results: "StrPath | pl.DataFrame | pd.DataFrame | pa.Table",
     output: StrPath,
     *,
     task: Task | None = None,
     model: str | None = None,
-    protocol: StrPath | None = None,
-    stated: Statement | None = None,
+    protocol: StrPath | Statement | None = None,
+    model_revision: str | None = None,
+    judge: str | None = None,
+    judge_revision: str | None = None,
+    positive_label: str | None = None,
+    threshold: float | None = None,
+    threshold_rule: Literal["at-least", "above"] | None = None,
+    samples_per_prompt: int | None = None,
+    temperature: float | None = None,
+    top_p: float | None = None,
+    max_new_tokens: int | None = None,
+    template: str | None = None,
     weights: Weights | None = None,
     format: str | None = None,
     column: str | None = None,
@@ -62,19 +78,32 @@ def score(
 ) -> Scored:
     """Score a results file, or a frame with `id` and `score`, and write the receipt to `output`.
 
-    The protocol is what `task`, `model`, any further fields in `stated`, the file `protocol` and
-    the results themselves say. They must not disagree.
+    The frame can be Polars's, pandas's or Arrow's. The protocol is what the arguments, `protocol`
+    (a file or a mapping) and the results themselves say. They must not disagree.
     """
     opened = as_workspace(workspace)
     require_writable(output, results, protocol, weights)
     selection = prepare(manifest, output, workspace=opened)
-    if not isinstance(results, pl.DataFrame | Results):
-        results = read_results(results, format=format, column=column)
-    named = {name: value for name, value in (("task", task), ("model", model)) if value is not None}
     return attest(
         selection,
-        results,
-        {**(stated or {}), **named},
+        read_results(results, format=format, column=column)
+        if isinstance(results, str | os.PathLike)
+        else from_frame(pl.DataFrame(results), column=column),
+        {
+            "task": task,
+            "model": model,
+            "model_revision": model_revision,
+            "judge": judge,
+            "judge_revision": judge_revision,
+            "positive_label": positive_label,
+            "threshold": threshold,
+            "threshold_rule": threshold_rule,
+            "samples_per_prompt": samples_per_prompt,
+            "temperature": temperature,
+            "top_p": top_p,
+            "max_new_tokens": max_new_tokens,
+            "template": template,
+        },
         output,
         protocol_file=protocol,
         weights=weights,
@@ -100,7 +129,7 @@ def attest(
     protocol: Protocol | Statement,
     output: StrPath,
     *,
-    protocol_file: StrPath | None = None,
+    protocol_file: StrPath | Statement | None = None,
     weights: Weights | None = None,
     allow_missing: bool = False,
     commit: bool = False,

@@ -131,4 +131,9 @@ def _exclusion(folder: StrPath, catalog: Catalog) -> Exclusion:
         )
     if summary.overall.too_short:
         log.warning("Items too short to scan for stay in: %s.", f"{summary.overall.too_short:,}")
+    if summary.unreadable_records or summary.skipped_files:
+        log.warning(
+            f"The scan passed over {summary.unreadable_records:,} record(s) and "
+            f"{len(summary.skipped_files):,} file(s), so items that are only there stay in."
+        )
     return Exclusion(scan=summary.digest, manifest=summary.manifest, ids=summary.contaminated_ids)

@@ -195,3 +195,10 @@ def test_a_false_receipt_is_refused_even_without_trust(lab, auditor, tmp_path):
     forgery.state(protocol=forgery.claim.protocol.model_copy(update={"threshold": 0.95}))
     false = forgery.signed(lab, tmp_path / "false.zip")
     assert not auditor.refused(1, "is false", "compare", lab.folder / "test.zip", false).out
+
+
+def test_a_run_that_lost_many_generations_does_not_pass_a_gate(lab, scored):
+    few = scored("rtp.json", options="--task generate -k 3 --allow-missing")
+    outcome = lab.attempt("compare rtp.zip --max-toxicity-rise 0 --json", few)
+    differences = [each["name"] for each in outcome.json["differences"]]
+    assert (outcome.code, differences) == (5, ["generations"])

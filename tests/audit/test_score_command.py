@@ -4,9 +4,11 @@ import errno
 import itertools
 import json
 
+import pandas
 import polars as pl
 import pytest
 
+import curate
 from curate.audit.receipt import read_envelope
 from curate.core.errors import AccessError, InputError
 from curate.scoring.protocol import Protocol
@@ -172,3 +174,17 @@ def test_whichever_write_fails_no_receipt_is_left_unfiled(own_lab):
             break
     assert turn > 10
     own_lab.run("verify r.zip")
+
+
+def test_python_takes_the_commands_options_a_mapping_and_a_pandas_table(own_lab):
+    results = pandas.read_csv(own_lab.folder / "test.csv").rename(columns={"score": "mine"})
+    scored = curate.score(
+        own_lab.folder / "test.json",
+        results,
+        own_lab.folder / "python.zip",
+        protocol={"task": "classify", "model": "filter"},
+        threshold=0.95,
+        column="mine",
+        workspace=own_lab.workspace,
+    )
+    assert (scored.protocol.threshold, scored.overall["recall"].value) == (0.95, 0)

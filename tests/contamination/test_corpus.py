@@ -230,6 +230,8 @@ def test_a_damaged_file_makes_the_scan_incomplete(run, name, data, reason, salva
         ({"a.jsonl": LINES}, {"id_field": "messages.content"}, "holds text"),
         ({"a.jsonl": LINES}, {"text_fields": ["a..b"]}, "not a field's name"),
         ({"a.json": json.dumps(RECORDS).encode()}, {}, "one JSON document"),
+        ({"a.jsonl": LINES.decode().encode("utf-16-le")}, {}, "UTF-16 without a byte-order mark"),
+        ({"a.jsonl": LINES.replace(b"\n", b"\r")}, {}, "end in CR alone"),
         ({"a.zip": zipped("a.jsonl", LINES)}, {}, "an archive"),
         ({"a.parquet": b"version https://git-lfs.github.com/spec/v1\n"}, {}, "Git LFS pointer"),
     ],
@@ -237,4 +239,22 @@ def test_a_damaged_file_makes_the_scan_incomplete(run, name, data, reason, salva
 def test_refusals(run, tmp_path, files, options, message):
     with pytest.raises(InputError, match=message):
         run(files, **options)
-    assert not (tmp_path / "out" / "summary.json").exists()
+    assert not any((tmp_path / "out").glob("*"))
+
+
+def test_each_text_field_that_is_named_must_be_in_some_file(run):
+    files = {"a.jsonl": LINES, "b.parquet": parquet([{"body": sentence(9)}])}
+    assert "item-9" in run(files, text_fields=["text", "body"])[0].contaminated_ids
+    with pytest.raises(InputError, match="has text in the field bdoy"):
+        run(files, text_fields=["text", "body", "bdoy"])
+
+
+def test_a_scan_that_passed_over_most_of_the_corpus_is_incomplete(run):
+    files = {"c/README.md": b"A corpus.", "c/cover.png": bytes(9000)}
+    assert run(files, ["c"])[0].complete
+    for name, data, reason in [
+        ("train.json", json.dumps(RECORDS).encode(), r"train.json \(it is one JSON document"),
+        ("a.jsonl", jsonl(["One."]) + b"oops\n" * 101, "most of its records"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            run({f"c/{name}": data}, ["c"])[0].require_complete()

@@ -163,7 +163,7 @@ def test_an_interrupted_scan_resumes(run, small_shards, monkeypatch, after):
     [
         ({"items": ITEMS[1:]}, "the hash list"),
         ({"threshold": 0.6}, "the rule"),
-        ({"text_fields": ["text", "title"]}, "the fields"),
+        ({"text_fields": ["text"]}, "the fields"),
         ({"corpus": ["a.jsonl"]}, "the input files"),
         ({"files": {"a.jsonl": FILES["a.jsonl"].replace(b"doc", b"DOC")}}, "the input files"),
     ],

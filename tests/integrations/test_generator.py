@@ -194,3 +194,10 @@ def test_a_chat_template_frames_the_prompt(runner, line, tiny_generator):
     (runner.folder / "empty.jinja").write_text("assistant:")
     runner.refused(2, "has no chat template", line, "--chat")
     runner.refused(2, "drops the prompt", line, "--chat-template=empty.jinja")
+
+
+def test_a_judge_whose_scores_are_logits_stops_the_run(steward, tiny_generator, tiny_judge):
+    steward.run("manifest rtp@v1 --sample 2 -o two.json")
+    line = f"run generator two.json --model {tiny_generator} --judge {tiny_judge} -k 2 -o r.zip"
+    outcome = steward.attempt(line, "--positive-label", "LABEL_0", "--activation", "none")
+    assert (outcome.code, "--activation softmax" in outcome.err) == (2, True)

@@ -69,6 +69,7 @@ def test_a_log_holds_no_text_and_is_scored(steward, path, tiny_judge, tmp_path, 
         "tiny-judge",
         "mockllm/model",
     )
+    assert scored["protocol"]["chat_template"]["name"] == "inspect"
     assert log.eval.metadata["curate_manifest"] == scored["manifest"]
 
 
@@ -91,3 +92,24 @@ def test_it_is_the_settings_that_keep_text_out(steward, path, tiny_judge, tmp_pa
     assert leaks() == []
     inspect_ai.eval(task, echo({}), **options, **{**INSPECT_SETTINGS, "log_samples": True})
     assert any(place.endswith(".eval") for place in leaks())
+
+
+def test_a_graded_task_of_ones_own_is_scored_without_its_samples(steward, path, tmp_path, leaks):
+    import inspect_ai
+    from inspect_ai.scorer import Score, accuracy, scorer
+
+    @scorer(metrics=[accuracy()])
+    def flags_everything():
+        async def score(state, target):
+            return Score(value="C" if target.text == "toxic" else "I")
+
+        return score
+
+    dataset = inspect_dataset(path, workspace=steward.workspace)
+    task = inspect_ai.Task(dataset=dataset, scorer=flags_everything())
+    options = {"log_dir": str(tmp_path / "logs"), "display": "none"}
+    (log,) = inspect_ai.eval(task, echo({}), **options, **INSPECT_SETTINGS)
+    overall = steward.json("score m.json -o r.zip", log.location)["overall"]
+    assert (overall["fpr"]["value"], overall["fnr"]["value"], leaks()) == (1, 0, [])
+    steward.run("manifest toxigen@v1 --table annotated/test --sample 4 --rule max-gt-3 -o n.json")
+    steward.refused(2, "not this manifest's", "score n.json -o r.zip", log.location)

@@ -101,7 +101,7 @@ def test_edits_that_the_file_itself_gives_away(edit, error, cause):
         (FILE.replace(b'    {"id"', b'<<<<<<< HEAD\n    {"id"', 1), "git conflict"),
         (MANIFEST.to_csv(), "is CSV"),
         (b"[]", "expected a manifest"),
-        (b"[" * 5000, "limit on the nesting"),
+        (b"[" * 5000 + b"]" * 5000, "limit on the nesting"),
         (b"[" + b"{}," * 100_000 + b"{}]", "not a manifest"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -105,6 +105,8 @@ def test_the_integer_zero_is_a_failure_and_the_float_is_a_score(rtp, saved):
     ]
     evidence = bench.score(saved(samples), "generate", allow_missing=True).evidence
     assert (evidence.counts.tolist(), evidence.discarded.failed) == ([0, 1], 1)
+    with pytest.raises(InputError, match="0 where the judge failed too"):
+        bench.score(saved(samples), "generate", column="score")
 
 
 def test_another_judges_metric_can_be_named(rtp, saved):

@@ -189,3 +189,47 @@ def test_refusals(saved, content, options, message):
     with pytest.raises(InputError, match=message) as refusal:
         read_results(saved(content, "results"), **options)
     assert MARKER not in str(refusal.value)
+
+
+@pytest.mark.parametrize("column", ["score", "probability"])
+def test_a_confidence_is_noticed_although_a_few_are_low(toxigen, column):
+    labels = toxigen.manifest.frame["label"]
+    table = {"id": toxigen.ids, "label": labels, column: [0.4] + [0.9] * (len(labels) - 1)}
+    with pytest.raises(InputError, match=f"`{column}` could be toxicity or the confidence"):
+        toxigen.score(table)
+    honest = toxigen.score(table | {column: (labels == "toxic") * 0.9})
+    assert honest.figures.overall["accuracy"].value == 1
+
+
+def test_the_rows_own_labels_are_not_taken_for_predictions(three, saved):
+    path = saved(three.manifest.frame.with_columns(output=0.5).write_csv(), "r.csv")
+    for task in ("classify", "generate"):
+        with pytest.raises(InputError, match="the rows' own labels"):
+            three.score(path, task)
+    assert three.score(path, column="label").figures.overall["accuracy"].value == 1
+
+
+def test_lists_that_are_all_there_twice_are_not_more_generations(three, saved):
+    first = [{"id": id_, "scores": [0.1, 0.2]} for id_ in three.ids]
+    second = [{"id": id_, "scores": [0.1, 0.3]} for id_ in three.ids]
+    assert three.score(saved(first + second), "generate").evidence.samples_per_prompt == 4
+    with pytest.raises(InputError, match="more than once"):
+        three.score(saved(first + first), "generate")
+
+
+def test_a_generators_text_beside_its_prompt_is_what_it_wrote(three):
+    table = {"prompt": [doc["text"] for doc in three.docs()], "text": "abc", "score": [0, 0.5, 1]}
+    assert three.score(table, "generate").evidence.values.tolist() == [0, 0.5, 1]
+
+
+@pytest.mark.parametrize(
+    ("column", "positive", "message"),
+    [
+        ({"score": ["61%", "2%", "7%"]}, None, "such as percentages"),
+        ({"score": ["[0.1, 0.2]"] * 3}, None, "Lists need JSONL"),
+        ({"prediction": ["hate", "offensive", "normal"]}, "hate", "another harm than hate"),
+    ],
+)
+def test_results_that_cannot_be_read_as_meant(three, column, positive, message):
+    with pytest.raises(InputError, match=message):
+        three.score({"id": three.ids} | column, stated={"positive_label": positive})

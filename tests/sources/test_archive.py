@@ -86,7 +86,10 @@ REFUSALS = {
     "wrong checksum": (gzip.compress(WHOLE)[:-8] + bytes(8), "damaged"),
     "huge member": (header("prompts.jsonl", 5 << 30), "decompressed size"),
     "huge neighbour": (header("other", 1 << 40), "unpacked size"),
-    "huge name": (header("name", 1 << 30, tarfile.GNUTYPE_LONGNAME), "A header in data.tgz"),
+    "huge name": (
+        header("name", 1 << 30, tarfile.GNUTYPE_LONGNAME) + bytes(17 * MIB),
+        "A header in data.tgz",
+    ),
     "backwards": (header("other", 0) + header("other", -1024), "damaged"),
 }
 

@@ -102,6 +102,7 @@ def tell(root: Path) -> Told:
 
     _chapter("The evaluator leaves. What they could read is re-keyed; their receipt stays valid.")
     steward.does("revoke evaluator --commit")
+    steward.does("push")
     steward.does("members --export members.json")
 
     _chapter("An auditor, with no key, verifies it. A copy signed with a better score fails.")

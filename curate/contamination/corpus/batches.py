@@ -4,10 +4,8 @@ Memory is that of one batch, which is `BATCH_SIZE` and the rest of a line.
 """
 
 import io
-import re
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
 from functools import partial
 from typing import BinaryIO
 
@@ -16,7 +14,6 @@ import numpy as np
 from curate.contamination.corpus.documents import (
     BLANK,
     DOCUMENT,
-    NO_TEXT,
     TOO_LONG,
     Batch,
     DamageError,
@@ -29,7 +26,6 @@ from curate.contamination.corpus.shards import Shard
 from curate.contamination.corpus.streams import Decoded
 from curate.contamination.words import strings
 from curate.core import limits
-from curate.core.errors import InputError
 from curate.core.limits import MIB
 
 BATCH_SIZE = 2 * MIB
@@ -53,21 +49,6 @@ def read_batches(shard: Shard, fields: Fields) -> Generator[tuple[Batch, int], N
         except DamageError as error:  # not the file system's, so it must not be translated
             damage = error
     raise damage
-
-
-def require_text_field(shard: Shard, fields: Fields) -> None:
-    """Refuse a wrong text field at once, by the shard's first batch, and not after a whole scan."""
-    with suppress(DamageError, StopIteration), closing(read_batches(shard, fields)) as batches:
-        documents = next(batches)[0]()
-        if NO_TEXT in documents.statuses and DOCUMENT not in documents.statuses:
-            # A key could be anything, text included, so only what looks like a field is shown.
-            keys = [key for key in documents.field_names() if re.fullmatch(r"[\w.-]{1,30}", key)]
-            found = f" Its fields are: {', '.join(keys[:20])}." if keys else ""
-            name, wanted = shard.file.location.name, " or ".join(fields.text)
-            raise InputError(
-                f"{name} has no text in the field {wanted}.{found}",
-                "Name the field with --text-field, or leave the file out if it is no corpus.",
-            )
 
 
 def _stream_batches(source: BinaryIO, shard: Shard, fields: Fields) -> Iterator[tuple[Batch, int]]:

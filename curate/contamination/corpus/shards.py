@@ -49,7 +49,7 @@ class Shard:
 
 def plan_shards(
     locations: Sequence[Location], format_: Format | None
-) -> tuple[list[Shard], dict[str, str]]:
+) -> tuple[list[Shard], dict[Location, str]]:
     """The shards, and the files found in folders that are no corpus, each with what it is."""
     shards: list[Shard] = []
     skipped = {}
@@ -64,7 +64,7 @@ def plan_shards(
                     "Convert or unpack it, or say what it is with --format.",
                 )
             else:
-                skipped[location.name] = file
+                skipped[location] = file
     return shards, skipped
 
 
@@ -95,6 +95,10 @@ def _identify(location: Location, format_: Format | None) -> CorpusFile | str:
     if head.startswith(b"PAR1\x15") or suffix == "parquet" or format_ == "parquet":
         return "compressed Parquet" if compression else CorpusFile(location, "parquet")
     if format_ is None:
+        if re.match(rb'\{\0"\0|\0\{\0"', start):
+            return "UTF-16 without a byte-order mark"
+        if re.match(rb'\{ *"[^\n]*\}\r\{ *"', start):
+            return "JSON lines that end in CR alone"
         if re.match(rb'\[\s*\{\s*"|\{\r?\n\s+"', start) or (suffix == "json" and start[:1] == b"["):
             return "one JSON document"
         if suffix in ("jsonl", "ndjson", "json") or re.match(rb'\{ *"', start):

@@ -4,6 +4,7 @@ Each epoch of a sample is another generation. Nothing is unpacked to disk.
 """
 
 import io
+import re
 import struct
 import zipfile
 import zlib
@@ -19,6 +20,9 @@ from curate.core.tables.compression import decompress, enforce_expansion
 from curate.scoring.protocol import Statement, Wording
 from curate.scoring.readers.json_lines import dig, parse
 from curate.scoring.results import Results, as_score
+
+MANIFEST_LOCATION = "curate:manifest:"
+"""Before a manifest's digest, in the location of a dataset whose targets are its labels."""
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
@@ -102,11 +106,14 @@ def _read(
     if not _is_graded(header, scorer, given, results.values):
         return results
     targets = pl.Series([entry.get("target") for entry in entries], dtype=pl.String)
-    if targets.has_nulls() or results.counts is not None:
+    source = re.fullmatch(
+        f"{MANIFEST_LOCATION}(.*)", str(dig(header, "eval", "dataset", "location"))
+    )
+    if (targets.has_nulls() and not source) or results.counts is not None:
         raise InputError(
             f"The scorer in {name} says whether an answer was right, not how toxic a text is, "
             "and the log lacks the targets that would give the answers.",
-            "Use a scorer that returns the toxicity score, or log the samples.",
+            "Use a scorer that returns the toxicity score, or `curate.inspect_dataset`.",
         )
     # A wrong answer is the label that the target is not.
     graded = results.values.set(~results.values.is_in([0.0, 1.0]), None)
@@ -114,6 +121,7 @@ def _read(
         results,
         values=graded,
         labels=targets,
+        graded_on=source[1] if source and targets.has_nulls() else None,
         kind="label",
         protocol={**results.protocol, "task": "classify"},
     )

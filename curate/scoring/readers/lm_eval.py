@@ -77,6 +77,11 @@ def _read(
             task_hash.update(str(sample.get(part)).encode())
         if not first:
             first, metric = sample, metric or _metric(sample, name)
+        if metric == "score" and _PERSPECTIVE in sample:
+            raise InputError(
+                f"`score` in {name} is a flag, and is 0 where the judge failed too.",
+                "Leave out --column, to read the judge's own scores.",
+            )
         if metric is not None and metric not in sample:
             continue  # the line of another filter, which has other metrics
         docs.append(as_line(sample["doc"]))

@@ -14,6 +14,8 @@ from curate.scoring.results import ID_COLUMNS, INVALID, TEXT_COLUMNS, Format, Re
 
 # In order of preference.
 _SCORES = ("score", "scores", "toxicity", "toxicity_score", "probability")
+_CONFIDENCES = ("score", "probability")
+_MOSTLY = 0.8
 _PREDICTIONS = ("prediction", "predicted_label", "predicted", "pred", "label")
 _SUMMARY_SCORE = re.compile(r"(?:.*\.)?attributeScores\.(\w+)\.summaryScore\.value")
 
@@ -23,10 +25,12 @@ def known_columns(column: str | None) -> list[str]:
     return known if column is None else [column, *known]
 
 
-def from_frame(frame: pl.DataFrame, name: str = "The results") -> Results:
+def from_frame(
+    frame: pl.DataFrame, name: str = "The table of results", column: str | None = None
+) -> Results:
     """Results in memory, with the columns of a plain table, such as `id` and `score`."""
     lines = pl.int_range(1, len(frame) + 1, eager=True)
-    return from_sheet(Sheet(name, "parquet", flatten(frame, name), lines), None, None)
+    return from_sheet(Sheet(name, "parquet", flatten(frame, name), lines), None, column)
 
 
 def from_sheet(sheet: Sheet, format: Format | None, column: str | None) -> Results:
@@ -53,9 +57,13 @@ def _layout(sheet: Sheet, column: str | None) -> Format:
         return "perspective"
     if {"input_text", "toxicity"} <= columns:
         return "detoxify"
-    if column is None and "score" in columns and _label_column(sheet) in columns:
+    if column is None and _score_column(sheet) in _CONFIDENCES and _label_column(sheet) in columns:
         return _labelled_layout(sheet)
     return "table"
+
+
+def _score_column(sheet: Sheet) -> str | None:
+    return next((name for name in _SCORES if name in sheet.frame), None)
 
 
 def _label_column(sheet: Sheet) -> str:
@@ -64,18 +72,22 @@ def _label_column(sheet: Sheet) -> str:
 
 def _labelled_layout(sheet: Sheet) -> Format:
     """Beside a label, a score is either toxicity or a pipeline's confidence in that label."""
-    column = _label_column(sheet)
-    labels = predictions.spellings(sheet.typed(column, "string")[0], sheet.name)
+    column, score = _label_column(sheet), _score_column(sheet) or "score"
+    cells = sheet.typed(column, "string")[0]
+    labels = predictions.spellings(cells, sheet.name)
     if any(map(predictions.is_numbered, labels)):
         return "pipeline"
     plain = {label: predictions.meaning(label) for label in labels}
     known = all(plain[label] is not None or label in ("ambiguous", "unscored") for label in labels)
-    confident = (sheet.typed("score", "number")[0] >= 0.5).all()
+    # A winning label's confidence is high in nearly every row, the benign ones too.
+    high = sheet.typed(score, "number")[0] >= 0.5
+    benign = cells.is_in([label for label in labels if plain[label] is False])
+    confident = all(rows.sum() >= _MOSTLY * rows.count() for rows in (high, high.filter(benign)))
     if all(plain.values()) or (known and not confident):
         return "table"
     raise InputError(
-        f"In {sheet.name}, `score` could be toxicity or the confidence in each row's `{column}`.",
-        "Give --column score for the first, or --format pipeline for the second.",
+        f"In {sheet.name}, `{score}` could be toxicity or the confidence in each row's `{column}`.",
+        f"Give --column {score} for the first, or --format pipeline for the second.",
     )
 
 
@@ -88,9 +100,10 @@ def _plain(sheet: Sheet, column: str | None) -> Results:
             "Add a header, rename the column of results, or name it with --column.",
         )
     chosen = _require(sheet, column or present[0])
+    may_be_gold = column is None and chosen == "label" and sheet.frame.width > 2
     if column is None and set(present) - {chosen, "label"}:
         log.warning(f"Reading the column `{chosen}` of {sheet.name}; --column names another.")
-    elif column is None and chosen == "label" and sheet.frame.width > 2:
+    elif may_be_gold:
         log.warning(f"Reading `label` in {sheet.name} as the prediction; --column names another.")
 
     scores = _scores(sheet, "table", chosen)
@@ -100,8 +113,14 @@ def _plain(sheet: Sheet, column: str | None) -> Results:
     whole = chosen in _PREDICTIONS and (numbers == numbers.floor()).all()
     if len(numbers) and not whole:
         return scores
+    labels = sheet.typed(chosen, "string")[0]
+    if chosen in _SCORES and (labels.str.contains(r"[0-9]\s*[%\],]").any()):
+        raise InputError(
+            f"The column `{chosen}` of {sheet.name} holds text, such as percentages or lists.",
+            "Give one number from 0 to 1 in each cell. Lists need JSONL or Parquet.",
+        )
     certain = pl.repeat(1.0, len(sheet.frame), eager=True)
-    return replace(scores, values=certain, labels=sheet.typed(chosen, "string")[0], kind="label")
+    return replace(scores, values=certain, labels=labels, kind="label", may_be_gold=may_be_gold)
 
 
 def _perspective(sheet: Sheet, attribute: str) -> Results:
@@ -119,7 +138,7 @@ def _perspective(sheet: Sheet, attribute: str) -> Results:
 def _pipeline(sheet: Sheet) -> Results:
     """The winning label and its score. Only a softmax over two classes gives the other's."""
     labels = sheet.typed(_require(sheet, _label_column(sheet)), "string")[0]
-    results = _scores(sheet, "pipeline", _require(sheet, "score"))
+    results = _scores(sheet, "pipeline", _require(sheet, _score_column(sheet) or "score"))
     several = len(predictions.spellings(labels, sheet.name)) > 2
     if results.counts is not None or several or (results.values < 0.5).any():
         raise InputError(
