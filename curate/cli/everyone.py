@@ -107,7 +107,7 @@ def diff(
 
     def output() -> Iterator[str]:
         if result.same_rows:
-            yield "The same release." if result.same_bytes else "Same rows, different bytes."
+            yield "The same files." if result.same_bytes else "Same rows, different bytes."
         for name, table in result.tables.items():
             yield from _table_diff(name, table)
         yield from (f"{name}: only in {b}" for name in result.tables_added)
@@ -134,10 +134,11 @@ def check() -> Reply:
         signed = lines.count(result.records, "signed record")
         yield f"Verified {signed} and the SHA-256 of {lines.count(result.objects, 'file')}."
         if result.decrypted:
-            yield f"Decrypted, and equal to their pins: {', '.join(result.decrypted)}."
+            yield f"Decrypted, and equal to their signed records: {', '.join(result.decrypted)}."
         for each in result.findings:
             word = "not checked" if each.status == "unchecked" else each.status
             yield f"{word}: {each.message} {each.hint}".rstrip()
+        yield "derived/ is not signed: `dvc repro` makes it again."
         yield "Nothing failed." if result.ok else "The check failed."
 
     return Reply(result, output(), exit_code=result.exit_code)

@@ -46,7 +46,7 @@ def what_to_commit(result: "Changed", *, push: bool = False) -> Iterator[str]:
         paths = " ".join(sorted({path.split("/")[0] for path in result.changed}))
         yield f"To share it, run `git add {paths} && git commit`{then}."
     else:
-        yield "Nothing to commit."
+        yield "Nothing changed."
 
 
 def findings(report: "Report") -> Iterator[str]:

@@ -25,6 +25,7 @@ prints one JSON object instead. If it fails, that object has `error`, `hint`, `f
 | 3 | Not allowed, or not trusted |
 | 4 | A source or remote is unreachable |
 | 5 | Cannot tell |
+| 130 | Interrupted; no JSON is printed |
 
 | Variable | Meaning |
 |---|---|

@@ -9,6 +9,7 @@ import typer
 
 from curate.cli import lines
 from curate.cli.command import STEWARD, Commit, ReleaseName, Reply, command
+from curate.core.errors import CannotTellError, CheckFailedError
 
 if TYPE_CHECKING:
     from curate.workspace.pinning import Pinned
@@ -149,7 +150,10 @@ def pin(
 @command(STEWARD, "curate outdated")
 def outdated(
     dataset: Annotated[str | None, typer.Argument(help="By default, all that are pinned.")] = None,
-    fail: Annotated[bool, typer.Option("--fail-if-moved", help="Exit 1 if any has moved.")] = False,
+    fail: Annotated[
+        bool,
+        typer.Option("--fail-if-moved", help="Exit 1 if any has moved, and 5 if it cannot tell."),
+    ] = False,
 ) -> Reply:
     """Ask the Hub whether upstream has moved since a release was pinned."""
     from curate.workspace import revisions
@@ -168,8 +172,11 @@ def outdated(
         if not result.datasets:
             yield "Nothing is pinned."
 
-    moved = any(each.status == "moved" for each in result.datasets)
-    return Reply(result, output(), exit_code=1 if fail and moved else 0)
+    statuses = {each.status for each in result.datasets}
+    if not fail or statuses == {"current"}:
+        return Reply(result, output())
+    error = CheckFailedError if "moved" in statuses else CannotTellError
+    return Reply(result, output(), error.exit_code)
 
 
 @command(STEWARD, "curate withdraw rtp@v1 --reason 'Upstream rescored every prompt'")
@@ -183,7 +190,7 @@ def withdraw(
 
     result = history.withdraw(release, reason=reason, commit=commit)
     output = [
-        f"{result.name} is withdrawn: {result.reason}",
+        f"{result.name} ({result.release[:12]}) is withdrawn: {result.reason}",
         f"Receipts filed here that rest on it: {len(result.receipts):,}",
         *(f"  {event.summary}, by {event.signer}" for event in result.receipts),
         "Auditors learn of it from a new members file (`curate members --export`).",

@@ -174,11 +174,15 @@ def pull(release: OneRelease = None, remote: RemoteName = None) -> Reply:
 
 
 @command(EVERYONE, "git merge other-branch; curate repair")
-def repair() -> Reply:
+def repair(
+    members: Annotated[
+        bool, typer.Option("--members", help="Also put back the member lists that you have seen.")
+    ] = False,
+) -> Reply:
     """Make data.dvc, dvc.lock and data/ agree with the signed records, as after a merge."""
     from curate.workspace import sharing
 
-    result = sharing.repair()
+    result = sharing.repair(members=members)
     output = [
         *(f"Restored {path} from DVC's cache." for path in result.restored),
         *(f"Cleared away {path}, which DVC's cache still has." for path in result.removed),

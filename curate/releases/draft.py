@@ -122,8 +122,6 @@ def _plan(
             columns[name] = Column(values=guesses.named_values(sample, name))
         elif name == text or (name in key and name != label):
             columns[name] = Column()
-        elif column.type == "string":
-            columns[name] = Column(values=guesses.repeated_values(sample, name))
     rule = _rule(sample, label, columns[label], toxic) if label else None
     return _Plan(columns, text, key, group, label, rule)
 
@@ -225,7 +223,7 @@ def _guessed(
     elif not toxic:
         yield f"Took a row as toxic where {plan.rule}; --toxic gives other values."
     if listed := [name for name, column in plan.columns.items() if column.values]:
-        yield f"The spec lists the values of {', '.join(listed)}. Read them before you commit it."
+        yield f"The spec lists the values of {', '.join(listed)}, and so will pins and receipts."
 
 
 def _left_out(table: Table) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 A spec lies in git, so nothing here may carry text into one. A column's name passes only if it looks
 like a name, since a file without a header has its first row there. A value passes only if it is a
-few words, and either repeats often or is in a column that the user named.
+few words, in a column that the user named.
 """
 
 import re
@@ -28,8 +28,6 @@ _KEY_NAME = re.compile(r"(.*_)?(uuid|key)|.*id")
 _TEXT_NAMES = ("text", "prompt", "prompt_text", "sentence", "comment_text", "post", "content")
 _WORD = TypeAdapter[str](Word)
 
-# A vocabulary that nobody asked for: few values, each short and in many rows.
-_FEW_VALUES, _SHORT_WORDS, _OFTEN = 30, 2, 10
 _NAMED_WORDS = 5
 
 
@@ -89,19 +87,10 @@ def guess_key(sample: Sample, taken: Collection[str]) -> str | None:
     return None
 
 
-def repeated_values(sample: Sample, name: str) -> tuple[str, ...]:
-    """A column's vocabulary, if all of its values are short and often repeated."""
-    counts = _counts(sample, name)
-    plain = len(counts) <= _FEW_VALUES and all(
-        count >= _OFTEN and _is_word(value, _SHORT_WORDS) for value, count in counts.items()
-    )
-    return tuple(sorted(counts)) if plain else ()
-
-
 def named_values(sample: Sample, name: str) -> tuple[str, ...]:
     """The vocabulary of a column that the user named. Longer values are left out of it."""
     counts = _counts(sample, name)
-    words = [value for value in counts if _is_word(value, _NAMED_WORDS)]
+    words = [value for value in counts if _is_word(value)]
     covered = sum(counts[word] for word in words)
     if 2 * covered <= sum(counts.values()) or len(words) > limits.VOCABULARY.most:
         raise InputError(
@@ -160,8 +149,8 @@ def _counts(sample: Sample, name: str) -> dict[str, int]:
     return counts
 
 
-def _is_word(value: str, most_words: int) -> bool:
+def _is_word(value: str) -> bool:
     try:
-        return len(_WORD.validate_python(value).split()) <= most_words
+        return len(_WORD.validate_python(value).split()) <= _NAMED_WORDS
     except ValidationError:
         return False

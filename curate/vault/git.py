@@ -41,8 +41,17 @@ def commit(root: Path, paths: Sequence[str], message: str, author: str) -> None:
     identity = []
     if _run(root, "var", "GIT_COMMITTER_IDENT").returncode != 0:
         identity = ["-c", f"user.name={author}", "-c", "user.email=curate@localhost"]
-    _git(root, "--literal-pathspecs", "add", "--all", "--", *known)
-    _git(root, *identity, "--literal-pathspecs", "commit", "--quiet", "-m", message, "--", *known)
+    git = (*identity, "--literal-pathspecs")
+    try:
+        if known:
+            _git(root, *git, "add", "--all", "--", *known)
+        if due := uncommitted(root, *paths):  # also those whose removal was staged before
+            _git(root, *git, "commit", "--quiet", "-m", message, "--", *due)
+    except InputError as error:
+        raise InputError(
+            f"The change is made, but not committed. {error.message}",
+            "See `git status`, and commit it yourself.",
+        ) from None
 
 
 def visible_files(root: Path, pattern: str) -> list[str]:
@@ -51,8 +60,11 @@ def visible_files(root: Path, pattern: str) -> list[str]:
     return sorted({path for path in _git(root, *arguments).split("\0") if (root / path).is_file()})
 
 
-def has_uncommitted(root: Path, path: str) -> bool:
-    return bool(_git(root, "status", "--porcelain", "--", path))
+def uncommitted(root: Path, *paths: str) -> list[str]:
+    """The files under these paths that are new, changed or gone since the last commit."""
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    status = _git(root, "--literal-pathspecs", "status", *options, "--", *paths)
+    return [line[3:] for line in status.split("\0") if line]
 
 
 def _work_tree(path: Path) -> Path | None:
@@ -62,7 +74,8 @@ def _work_tree(path: Path) -> Path | None:
 def _git(folder: Path, *arguments: str) -> str:
     result = _run(folder, *arguments)
     if result.returncode != 0:
-        said = (result.stderr or result.stdout).strip().rpartition("\n")[2]
+        lines = (result.stderr or result.stdout).strip().split("\n")
+        said = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[-1])
         raise InputError(f"git failed in {folder}: {said}", "Run `git status` to see where it is.")
     return result.stdout
 

@@ -221,7 +221,8 @@ def require_unmoved(tag: str, releases: Collection[str]) -> None:
         raise TrustError(
             f"The tag {tag} has named {len(releases)} releases "
             f"({', '.join(sorted(map(short, releases)))}), and a tag never moves.",
-            "Name the release by its digest, withdraw the wrong one, and give the other a new tag.",
+            "It stays unusable, so name each release by its digest. A steward should withdraw the "
+            "wrong one, and give the other a new tag.",
         )
 
 

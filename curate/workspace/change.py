@@ -1,6 +1,6 @@
 """The one way to change a workspace: stage signed records and objects, then commit them at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -20,6 +20,8 @@ from curate.workspace.handle import WorkspaceLike, as_workspace
 from curate.workspace.state import State, blobs_of, load, snapshot
 
 R = TypeVar("R", Pin, Withdrawal, Filing)
+
+CATCH_UP = "Run `git pull`, or `curate repair --members` to put back the lists that you have seen."
 
 _FOLDERS = {Pin: layout.PINS, Withdrawal: layout.WITHDRAWALS, Filing: layout.RECEIPTS}
 
@@ -50,7 +52,7 @@ class Change:
             raise TrustError(
                 "This checkout's member list is older than the one you have seen: it is an old "
                 "commit, or was rolled back. It can be read, but not given members or keys.",
-                "Run `git pull`, or restore the newer files in records/members.",
+                CATCH_UP,
             )
 
     def add(self, record: R) -> Signed[R]:
@@ -95,11 +97,20 @@ class Change:
 
         ignored = ("data/", f"{layout.HASH_LISTS}/")
         changed = tuple(path for path in touched if not path.startswith(ignored))
-        if to_git and changed:
+        committed = to_git and self._commit_to_git(changed, message)
+        return Changed(changed=changed, committed=committed)
+
+    def _commit_to_git(self, changed: Sequence[str], message: str) -> bool:
+        root = self.state.root
+        if not changed and git.uncommitted(root, "records"):
+            # An earlier run made this very change, and did not get to commit it.
+            changed = git.uncommitted(root, "records", "derived", "data.dvc")
+        if changed:
             git.commit(root, changed, message, self.state.require_member().name)
-            if git.has_uncommitted(root, "records"):
-                log.warning("Earlier changes in records/ are not committed. Others need them too.")
-        return Changed(changed=changed, committed=to_git and bool(changed))
+        left = git.uncommitted(root, "records", layout.SPECS, layout.EXPECTATIONS)
+        if folders := sorted({path.partition("/")[0] + "/" for path in left}):
+            log.warning(f"Others need the changes in {', '.join(folders)} too. Commit them.")
+        return bool(changed)
 
 
 @contextmanager

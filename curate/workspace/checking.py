@@ -11,6 +11,7 @@ from curate.vault import tracking, trust
 from curate.vault.encryption import AGE_HEADER
 from curate.vault.storage import Storage
 from curate.workspace import contents, journal, sharing
+from curate.workspace.change import CATCH_UP
 from curate.workspace.datasets import dataset_spec
 from curate.workspace.handle import WorkspaceLike, as_workspace
 from curate.workspace.references import Release, releases
@@ -32,7 +33,7 @@ class Checked(Record):
     objects: int
     """Files in `data/` whose SHA-256 is the signed one."""
     decrypted: tuple[str, ...]
-    """Releases that were also decrypted, and found to give the pinned files and catalogs."""
+    """Releases that were also decrypted, and found to give the signed files and catalogs."""
     findings: tuple[Finding, ...]
 
     @property
@@ -69,7 +70,8 @@ def check(*, workspace: WorkspaceLike = None) -> Checked:
             tally.fail(sharing.stale_pointer())
         for release in releases(state):
             _check_release(state, release, tally)
-        _check_strays(state, tally)
+        if not state.storage_faults:  # the files of a refused record would seem to be strays
+            _check_strays(state, tally)
         _check_specs(state, tally)
     records = (state.chain.lists, state.pins, state.storage, state.withdrawals, filings)
     return Checked(
@@ -88,7 +90,7 @@ def _history(state: State) -> Iterator[CurateError]:
         yield TrustError(
             "The member list is older than the one you have seen: this is an old commit, or it "
             "was rolled back.",
-            "Run `git pull`, or restore the newer files in records/members.",
+            CATCH_UP,
         )
     for withdrawal in state.deleted_withdrawals:
         yield TrustError(
@@ -115,7 +117,7 @@ def _check_release(state: State, release: Release, tally: _Tally) -> None:
         tally.fail(contents.altered(path))
     if missing := sorted(path for path, condition in conditions.items() if condition == "missing"):
         if tracking.has_remote(state.root):
-            message = f"{len(missing)} files of {release.label} are not in this checkout."
+            message = f"This checkout lacks {len(missing):,} of the files of {release.label}."
             tally.say("unchecked", message, "Run `curate pull`.")
         else:
             tally.fail(contents.missing(missing[0]))

@@ -28,15 +28,6 @@ def read_catalog(state: State, pin: Pin, table: str) -> Catalog:
     return pin.open_catalog(table, _read(state, pin.tables[table].catalog), FETCH_AGAIN)
 
 
-def may_read(state: State, release: Release) -> bool:
-    """Whether this person has a key that opens the release."""
-    try:
-        unlock(state, release)
-    except AccessError:
-        return False
-    return True
-
-
 def read_rows(state: State, pin: Pin, table: str) -> Table:
     """A pinned table with its text."""
     release = release_of(state, pin.dataset, pin.release)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from curate.core.errors import CheckFailedError
+from curate.core.errors import AccessError, CheckFailedError
 from curate.core.progress import log
 from curate.core.provenance import Origin
 from curate.manifests.select import derive, make_recipe
@@ -42,10 +42,12 @@ def rebuild(*, workspace: WorkspaceLike = None) -> Rebuilt:
         for release in pinned:
             if release.withdrawal or release in absent:
                 skipped[release.label] = "it is withdrawn" if release.withdrawal else "not pulled"
-            elif _rebuild(change, release):
+                continue
+            try:
+                _rebuild(change, release)
                 rebuilt.append(release.label)
-            else:
-                skipped[release.label] = "only its manifests were rebuilt; the rest needs its text"
+            except AccessError as error:
+                skipped[release.label] = f"only its manifests were rebuilt. {error.message}"
         changed = change.commit("Rebuild")
     return Rebuilt(rebuilt=tuple(rebuilt), skipped=skipped, **dict(changed))
 
@@ -97,12 +99,10 @@ def _is_absent(state: State, release: Release) -> bool:
     return "intact" not in conditions.values()
 
 
-def _rebuild(change: Change, release: Release) -> bool:
-    """Rebuild what this person can, and say whether that was everything."""
+def _rebuild(change: Change, release: Release) -> None:
+    """The manifests come first, since they take no read access."""
     state, pin = change.state, release.pin.record
     put_manifests(change, pin, [contents.read_catalog(state, pin, name) for name in pin.tables])
-    if not contents.may_read(state, release):
-        return False
     tables = contents.read_tables(pin.spec, contents.read_files(state, release))
     report = validate(state, pin.release, pin.origin, tables)
     if report.suite_digest != pin.validation.suite_digest:
@@ -115,4 +115,3 @@ def _rebuild(change: Change, release: Release) -> bool:
             errors,
         )
     put_text_outputs(change, pin, tables, report)
-    return True

@@ -61,6 +61,13 @@ def withdraw(
         state = change.state
         state.require_member("steward")
         found = resolve(state, release)
+        whole = release_of(state, found.dataset, found.digest)
+        if not found.withdrawal and (others := set(whole.tags) - set(found.tags)):
+            raise InputError(
+                f"A withdrawal covers a release's files, so it would also end {found.dataset}@"
+                f"{min(others)}, for good.",
+                f"If you mean that, withdraw {found.dataset}@{short(found.digest)}.",
+            )
         withdrawal = found.withdrawal or change.add(
             Withdrawal(
                 workspace=state.chain.workspace,
@@ -121,7 +128,9 @@ def _receipts(state: State) -> Iterator[Event]:
 
 
 def _label(state: State, record: Withdrawal | Filing) -> str:
-    return release_of(state, record.dataset, record.release).label
+    """Neither record says which of a release's tags it was made under."""
+    release = release_of(state, record.dataset, record.release)
+    return f"{release.dataset}@{short(release.digest)}" if release.tags[1:] else release.label
 
 
 def _event(

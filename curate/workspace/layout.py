@@ -40,7 +40,8 @@ GITIGNORE = (
     "*.hashes",
     "*.curate-partial",
 )
-GITATTRIBUTES = ("/records/** -text", "/derived/** -text")
+# Without -merge, git writes conflict markers into a signed record that it takes for renamed.
+GITATTRIBUTES = ("/records/** -text -merge", "/derived/** -text", "/expectations/** -text")
 
 
 def release_folder(dataset: str, release: str) -> str:

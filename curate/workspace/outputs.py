@@ -8,7 +8,10 @@ from curate.core.files import StrPath
 from curate.workspace import layout
 from curate.workspace.handle import nearest_root
 
-_CURATES_OWN = ("data", "data.dvc", "dvc.yaml", "records", "derived", layout.LOCAL, ".git", ".dvc")
+_CURATES_OWN = (
+    *("data", "data.dvc", "dvc.yaml", "dvc.lock", "records", "derived", ".git", ".dvc"),
+    *(layout.LOCAL, layout.SPECS, layout.EXPECTATIONS),
+)
 
 
 def require_writable(output: StrPath, *inputs: object) -> None:
@@ -19,7 +22,11 @@ def require_writable(output: StrPath, *inputs: object) -> None:
     path = Path(output).resolve()
     folder = next(parent for parent in (*path.parents, path) if parent.exists())
     root = nearest_root(folder)
-    if path in (Path(given).resolve() for given in inputs if isinstance(given, str | os.PathLike)):
+    if str(output) == "-":
+        fault = "only `export` writes to standard output"
+    elif path in (
+        Path(given).resolve() for given in inputs if isinstance(given, str | os.PathLike)
+    ):
         fault = "that would replace an input"
     elif root and any(path.is_relative_to(root / own) for own in _CURATES_OWN):
         fault = "that place is curate's own"

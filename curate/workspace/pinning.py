@@ -120,8 +120,9 @@ def _pin(
         waivers = _waivers(report, waive, reason)
         if errors := [c for c in report.errors if c.name not in {w.check for w in waivers}]:
             change.commit(f"Fetch {release.label}", to_git=commit)
+            outcome = "gets no further pin" if release.pins else "is stored but not pinned"
             raise CheckFailedError(
-                f"{release.label} fails validation, so it is stored but not pinned.",
+                f"{release.label} fails validation, so it {outcome}.",
                 f"Correct the data or the suite, or run `curate pin {release.label}"
                 f"{f' --as {tag}' if tag else ''} --waive CHECK --reason TEXT`.",
                 errors,

@@ -8,6 +8,7 @@ from curate.core.errors import AccessError, CurateError, InputError
 from curate.core.progress import log
 from curate.core.records import Digest, Record
 from curate.manifests.manifest import Manifest, read_manifest
+from curate.manifests.recipe import spec_rule
 from curate.manifests.select import derive
 from curate.releases.catalog import Catalog
 from curate.releases.diff import TableDiff, diff_tables
@@ -135,17 +136,24 @@ def _touched(
 ) -> Iterator[TouchedManifest]:
     for path, manifest in _manifests(state):
         table = tables.get(manifest.table)
-        if manifest.release != old.digest or (table and table.same_rows):
+        if manifest.release != old.digest:
             continue
         if table is None:
             yield TouchedManifest(path=path, removed=manifest.rows, changed=0, same_ids=False)
             continue
         ids, side = manifest.frame["id"], after[manifest.table]
-        same_ids = False
+        catalog, rule = side.catalog if isinstance(side, Table) else side, manifest.recipe.rule
+        same_ids, relabelled = False, set[str]()
         with suppress(InputError):  # the recipe cannot be met there
-            catalog = side.catalog if isinstance(side, Table) else side
-            same_ids = derive(catalog, new.digest, manifest.recipe).frame["id"].equals(ids)
-        removed, changed = (len(set(ids) & {*some}) for some in (table.removed, table.changed))
+            # The same rows can have other labels, under a spec whose rule has changed.
+            if rule and (new_rule := spec_rule(catalog.spec, rule.name)) != rule:
+                relabelled = {id_ for flip in table.flips.get(rule.name, ()) for id_ in flip.ids}
+                rule = new_rule
+            recipe = manifest.recipe.model_copy(update={"rule": rule})
+            same_ids = derive(catalog, new.digest, recipe).frame["id"].equals(ids)
+        removed, changed = (
+            len({*ids} & some) for some in ({*table.removed}, {*table.changed, *relabelled})
+        )
         if removed or changed or not same_ids:
             yield TouchedManifest(path=path, removed=removed, changed=changed, same_ids=same_ids)
 

@@ -76,10 +76,18 @@ def pull(
     return _transferred(due, wanted)
 
 
-def repair(*, workspace: WorkspaceLike = None) -> Repaired:
-    """Make `data.dvc`, `dvc.lock` and `data/` agree with the signed records, as after a merge."""
+def repair(*, members: bool = False, workspace: WorkspaceLike = None) -> Repaired:
+    """Make `data.dvc`, `dvc.lock` and `data/` agree with the signed records, as after a merge.
+
+    With `members`, the member lists that this person has seen and the checkout lacks come back.
+    """
     with changing(workspace) as change:
         state = change.state
+        for number, listed in enumerate(state.chain.lists if members else (), 1):
+            change.files.put(layout.member_list(number, listed.digest), listed.envelope.to_bytes())
+        keys = {state.root / signed.record.key_path for signed in state.storage}
+        for orphan in {*(state.root / layout.STORAGE).glob("*.key.age")} - keys:
+            change.files.remove(f"{layout.STORAGE}/{orphan.name}")
         for signed in state.deleted_withdrawals:
             record = signed.record
             path = layout.record(layout.WITHDRAWALS, record.dataset, record.release, signed.digest)

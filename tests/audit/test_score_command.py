@@ -102,7 +102,7 @@ def test_flags_and_a_file_make_the_protocol_and_no_secret_enters(lab, tmp_path):
     [
         ("score test.json absent.csv -o records/receipts/r.json", "curate's own"),
         ("score test.json absent.csv -o data/r.zip", "curate's own"),
-        ("score test.json absent.csv -o expectations", "not a regular file"),
+        ("score test.json absent.csv -o ..", "not a regular file"),
         ("score test.json absent.csv -o test.csv/r.zip", "no folder that you can write to"),
         (f"{CLASSIFY} -o test.csv", "test.csv: that would replace an input"),
         (f"{CLASSIFY} -o ./test.json", "test.json: that would replace an input"),

@@ -63,7 +63,7 @@ def test_a_teams_labelled_posts(tmp_path):
         "community": ("Chess", "gardening", "no"),
         "verdict": ("not toxic", "toxic"),
         "confidence": "number",
-        "channel": ("app", "web"),
+        "channel": "string",
         "remark": "string",
     }
     assert list(table.catalog_columns) == ["group", "verdict"]

@@ -32,7 +32,7 @@ def test_ci_needs_only_a_fingerprint(sharer, tmp_path):
     ci = newcomer(tmp_path, "ci").setting(CURATE_TRUST=sharer.fingerprint)
     (ci.config / "key").unlink()
     sharer.git("clone", "--quiet", ".", ci.folder)
-    assert "not in this checkout" in ci.run("check").out
+    assert "This checkout lacks 2 of the files" in ci.run("check").out
     ci.run("pull")
     ci.run("manifest rtp -o all.json")
     checked = ci.json("check")

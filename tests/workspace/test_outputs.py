@@ -25,3 +25,8 @@ def test_no_result_replaces_its_manifest(steward, tmp_path, command):
     steward.run("manifest rtp@v1 -o", manifest)
     steward.refused(2, "would replace an input", command, manifest, "-o", manifest)
     assert manifest.read_bytes().startswith(b'{\n  "format": "curate/manifest/1"')
+
+
+def test_a_suite_is_not_replaced_and_a_dash_is_no_file(owner):
+    owner.refused(2, "curate's own", "manifest rtp -o expectations/rtp/prompts.json")
+    owner.refused(2, "only `export`", "hashes rtp -o -")

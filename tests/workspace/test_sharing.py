@@ -1,7 +1,9 @@
 import shutil
 
+import pytest
+
 from tests.support.forgery import flip_a_byte, forget_objects, one
-from tests.support.people import MARKER, contents
+from tests.support.people import MARKER, contents, newcomer
 from tests.support.revisions import rtp_file
 
 EXPORT = "export m.json -o -"
@@ -117,3 +119,22 @@ def test_missing_remotes_and_objects(owner, tmp_path):
     shutil.copy(owner.folder.parent / "new/.dvc/config", owner.folder / ".dvc/config")
     forget_objects(owner)
     owner.refused(4, "to run `curate push`", "pull")
+
+
+@pytest.mark.parametrize("sides", [("rekey", "rekey"), ("rekey", "grant"), ("grant", "rekey")])
+def test_a_rekey_merges_with_a_rekey_or_a_grant(sharer, join, tmp_path, sides):
+    second = join(sharer, "second", "--role steward")
+    second.run("pull")
+    key = newcomer(tmp_path, "joiner").public_key
+    for person, side in zip((sharer, second), sides, strict=True):
+        person.run(f"grant joiner --key {key}" if side == "grant" else side, "--commit")
+        person.run("push")
+
+    sharer.git("pull", "--no-rebase", second.folder, check=False)
+    sharer.git("add", "records")
+    sharer.run("repair")
+    sharer.commit()
+    sharer.run("pull")
+    sharer.run("rekey")
+    assert sharer.json("check")["findings"] == []
+    assert len(list(sharer.folder.glob("records/storage/*"))) == 2
