@@ -1,7 +1,7 @@
-"""Times each command at the real releases' size and at ten times that.
+"""Times each command at the real releases' size, and at four and ten times that, in turns.
 
-Start-up hides growth at small sizes, so each is also run on a few hundred rows, and that time is
-taken off both. Growth is linear if what is left rises about tenfold.
+Start-up hides growth, so the bend leaves it out: it is the cost of a further row from four to ten
+times the size, over its cost from one to four times. Linear growth gives 1, and quadratic 2.8.
 """
 
 import argparse
@@ -9,8 +9,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.measuring import RTP_ROWS, Run, apart, curate, typical, write_rtp, write_toxigen
+from benchmarks.measuring import RTP_ROWS, Run, apart, curate, write_rtp, write_toxigen
 from benchmarks.score import write_results
+
+SIZES = (1, 4, 10)
 
 
 def write_inputs(home: Path, times: float) -> None:
@@ -39,26 +41,26 @@ def one_round(home: Path) -> dict[str, Run]:
     return runs
 
 
-def measure(times: float, repeats: int) -> dict[str, Run]:
-    with tempfile.TemporaryDirectory() as scratch:
-        write_inputs(Path(scratch), times)
-        rounds = [one_round(Path(scratch)) for _ in range(repeats)]
-    return {name: typical([runs[name] for runs in rounds]) for name in rounds[0]}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--repeats", type=int, default=3, help="runs at the two smaller sizes")
+    parser.add_argument("--repeats", type=int, default=2, help="the least time of so many runs")
+    rounds = {times: [] for times in SIZES}
     repeats = parser.parse_args().repeats
-    tiny, real, tenfold = measure(0.002, repeats), measure(1, repeats), measure(10, 1)
-    print("| Command | Start-up, s | Real size, s | Ten times, s | Growth | Less start-up | MiB |")
+    with tempfile.TemporaryDirectory() as scratch:
+        for times in SIZES:
+            write_inputs(Path(scratch, str(times)), times)
+        for times in SIZES * repeats:
+            rounds[times].append(one_round(Path(scratch, str(times))))
+
+    print(f"| Command | {' | '.join(f'{times}x, s' for times in SIZES)} | Growth | Bend | MiB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for name in real:
-        start, one, ten = (runs[name].seconds for runs in (tiny, real, tenfold))
+    for name in rounds[1][0]:
+        one, four, ten = (min(runs[name] for runs in rounds[times]) for times in SIZES)
+        early, late = (four.seconds - one.seconds) / 3, (ten.seconds - four.seconds) / 6
         print(
-            f"| `{name}` | {start:.2f} | {one:.2f} | {ten:.1f} | {ten / one:.1f} "
-            f"| {(ten - start) / (one - start):.1f} "
-            f"| {real[name].mib:,.0f} to {tenfold[name].mib:,.0f} |"
+            f"| `{name}` | {one.seconds:.1f} | {four.seconds:.1f} | {ten.seconds:.1f} "
+            f"| {ten.seconds / one.seconds:.1f} | {late / early:.2f} "
+            f"| {one.mib:,.0f} to {ten.mib:,.0f} |"
         )
 
 
