@@ -66,6 +66,11 @@ def to_utf8(data: bytes, name: object) -> bytes:
     return data
 
 
+def opens_object(data: bytes) -> bool:
+    """Whether the first character is a brace, in any encoding that is read."""
+    return data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
+
+
 def refuse_placeholder(start: bytes, name: object) -> None:
     """Refuse what a failed clone or download leaves in a file's place, going by its first bytes."""
     head = start[:HEAD_SIZE].removeprefix(codecs.BOM_UTF8)

@@ -48,8 +48,9 @@ def join(
     entries = np.arange(len(results.keys))
     if results.counts is not None:
         entries = np.repeat(entries, results.counts.to_numpy())
-    rows = matching.match_rows(results, ids, catalog, spec, protocol.task, texts)[entries]
-    if protocol.task == "generate":
+    matched = matching.match_rows(results, ids, catalog, spec, protocol.task, texts)
+    rows = matched[entries]
+    if protocol.task == "generate" and results.counts is not None and _repeats(matched):
         _refuse_doubled(results, rows, entries)
     if results.graded_on is not None:
         results = _with_targets(results, manifest, rows)
@@ -90,9 +91,13 @@ def join(
     return evidence
 
 
+def _repeats(matched: Integers) -> bool:
+    return bool((np.bincount(matched[matched >= 0]) > 1).any())
+
+
 def _refuse_doubled(results: Results, rows: Integers, entries: Integers) -> None:
     """A second list for a row is more generations, unless every list is there more than once."""
-    if results.counts is None or len(entries) <= len(results.keys):
+    if len(entries) <= len(results.keys):
         return
     results_of = pl.DataFrame({"entry": entries, "row": rows, "value": results.values})
     lists = results_of.filter(pl.col("row") >= 0).group_by("entry", "row").agg("value")

@@ -11,12 +11,13 @@ import tarfile
 import zlib
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from curate.core import limits
 from curate.core.errors import InputError
 from curate.core.limits import MIB
 from curate.core.provenance import Origin
+from curate.core.streams import ChunkStream
 from curate.core.text import refuse_placeholder
 from curate.sources.listing import Listing, Locator, SourceFile
 from curate.sources.matching import fits, is_hidden, locate, missing_tables, require_plain_name
@@ -122,7 +123,7 @@ class _Unpacked:
     """The tar stream as `tarfile` wants it, within the limits. It can seek forwards only."""
 
     def __init__(self, chunks: Iterator[bytes], source: str) -> None:
-        raw = io.BufferedReader(_Chunks(chunks), MIB)
+        raw = io.BufferedReader(ChunkStream(chunks), MIB)
         self._file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
         self.header_start = 0
         """Where the current member ends. `tarfile` holds all of a header in memory."""
@@ -155,18 +156,3 @@ class _Unpacked:
             raise EOFError
         while self.read(MIB):
             self.header_start = self._position
-
-
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = filter(None, chunks)
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size

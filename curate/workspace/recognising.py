@@ -21,7 +21,7 @@ from curate.core.provenance import Origin
 from curate.core.records import Digest, Name, Record, TableName
 from curate.core.tables.compression import decompress
 from curate.core.tables.read import read_sheet
-from curate.core.text import to_utf8
+from curate.core.text import opens_object, to_utf8
 from curate.manifests.manifest import Manifest, parse_manifest
 from curate.releases.pin import Pin
 from curate.releases.spec import ID_COLUMN
@@ -163,7 +163,7 @@ def _subject(path: StrPath, pins: list[Pin]) -> _Subject:
         rows = recomputed.catalog.frame.join(recomputed.manifest.frame, "id", "semi")
         return _selected("receipt", recomputed.manifest, rows.select("id", "digest"))
     data = decompress(saved, name)
-    if data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
+    if opens_object(data):
         text = to_utf8(data, name)
         if any(lm_eval.is_sample(value) for _, value in islice(objects(text, name), 5)):
             docs = Rows(name, b"", lm_eval.read_docs(path))

@@ -4,11 +4,11 @@ A damaged stream ends early instead of raising, so that what came before is stil
 """
 
 import codecs
-import io
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from curate.core.limits import MIB
+from curate.core.streams import ChunkStream
 
 _MAGIC = {
     b"\x1f\x8b": "gzip",
@@ -35,7 +35,7 @@ def encoding_of(head: bytes) -> str | None:
     return next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
 
 
-class Decoded(io.RawIOBase):
+class Decoded(ChunkStream):
     """The content of `source`. Once it has ended, `damage` says whether that was too soon."""
 
     def __init__(self, source: BinaryIO, compression: str | None, encoding: str | None) -> None:
@@ -44,18 +44,7 @@ class Decoded(io.RawIOBase):
         chunks = self._decompress(compression) if compression else iter(self._read, b"")
         if encoding:
             chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
-        self._chunks = filter(None, chunks)
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size] = self._rest[:size]
-        self._rest = self._rest[size:]
-        return size
+        super().__init__(chunks)
 
     def _read(self) -> bytes:
         return self._source.read(_READ_SIZE)

@@ -10,7 +10,7 @@ from curate.core.progress import printable
 from curate.core.tables.compression import decompress
 from curate.core.tables.read import FORMATS as TABLE_FORMATS
 from curate.core.tables.read import read_sheet
-from curate.core.text import to_utf8
+from curate.core.text import opens_object, to_utf8
 from curate.scoring.readers import inspect_log, lm_eval, rtp_generations, table
 from curate.scoring.readers.json_lines import objects, parse
 from curate.scoring.results import Format, Results
@@ -30,7 +30,7 @@ def read_results(path: StrPath, *, format: str | None = None, column: str | None
     data = decompress(read_bytes(path, limits.FILE_SIZE), name)
     if format in (None, "inspect") and inspect_log.is_archive(data):
         return inspect_log.read_archive(data, name, column)
-    if format in (None, "inspect", "lm-eval", "rtp-generations") and _opens_object(data):
+    if format in (None, "inspect", "lm-eval", "rtp-generations") and opens_object(data):
         data = to_utf8(data, name)
         first = _first_object(data)
         format = format or _harness_format(first, name)
@@ -46,11 +46,6 @@ def read_results(path: StrPath, *, format: str | None = None, column: str | None
     saved_as, layout = (format, None) if format in TABLE_FORMATS else (None, format)
     sheet = read_sheet(data, name, expected=table.known_columns(column), format=saved_as)
     return table.from_sheet(sheet, cast(Format | None, layout), column)
-
-
-def _opens_object(data: bytes) -> bool:
-    """Whether the first character is a brace, in any encoding that is read."""
-    return data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
 
 
 def _first_object(data: bytes) -> dict[str, Any]:
